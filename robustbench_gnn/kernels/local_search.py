@@ -290,7 +290,7 @@ def _middle(weights: _Weights, lists: _Lists, x: Array, rows: Array, out: Array,
     size = lists.sizes[i]
     for k in range(size):
         copy_row(rows, k, x, lists.members[lists.starts[i] + k])
-    sort_rows(rows, rows, False, size)
+    sort_rows(rows, size)
     if weights.is_lower:
         copy_row(out, i, rows, (size - 1) // 2)
         return

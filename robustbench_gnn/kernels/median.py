@@ -147,7 +147,7 @@ def _medians(
     for i in order:
         most = max(most, indptr[i + 1] - indptr[i])
     medians, picks = np.empty((len(order), width), x.dtype), np.empty((len(order), width), np.int32)
-    values, masses = np.empty((most, width), x.dtype), np.empty((most, width))
+    values = np.empty((most, width), x.dtype)
     for i in order:
         first, size, whole = indptr[i], indptr[i + 1] - indptr[i], 0.0
         if size == 1:
@@ -159,16 +159,14 @@ def _medians(
             whole += 1.0 if mass is None else mass[first + k]
             for c in range(0, width, LANES):
                 store(values, k, c, load(x, senders[first + k], c))
-                if mass is not None:
-                    store(masses, k, c, splat(mass[first + k]))
-        sort_rows(values, masses, mass is not None, size)
+        sort_rows(values, size)
         half = whole / 2 + shifts[i]
         rank = int(min(max(np.floor(half) if upper else np.ceil(half) - 1, 0), size - 1))
         for c in range(0, width, LANES):
             if mass is None:
                 middle = load(values, rank, c)
             else:
-                middle = _at_weight(values, masses, size, c, half, upper)
+                middle = _at_weight(values, x, senders, mass, first, size, c, half, upper)
             middle, holder = _holder(x, senders, first, size, c, middle)
             store(medians, i, c, middle)
             store(picks, i, c, holder)
@@ -176,15 +174,21 @@ def _medians(
 
 
 @inlined
-def sort_rows(values: Array, masses: Array, move_masses: bool, size: int) -> None:
+def _power_below(size: int) -> int:
+    """The largest power of two that is less than `size`, or 1."""
+    power = 1
+    while 2 * power < size:
+        power *= 2
+    return power
+
+
+@inlined
+def sort_rows(values: Array, size: int) -> None:
     """Sort each column of values[:size] by Batcher's merge exchange (Knuth, Algorithm 5.2.2M).
 
     Its comparisons do not depend on the data, so each one runs on all channels at once.
     """
-    top = 1
-    while 2 * top < size:
-        top *= 2
-    p = top
+    p = top = _power_below(size)
     while p > 0:
         q, r, gap = top, 0, p
         while gap > 0:
@@ -194,23 +198,39 @@ def sort_rows(values: Array, masses: Array, move_masses: bool, size: int) -> Non
                     a, b = load(values, k, c), load(values, k + gap, c)
                     store(values, k, c, where(b < a, b, a))
                     store(values, k + gap, c, where(a < b, b, a))
-                    if move_masses:
-                        m, n = load(masses, k, c), load(masses, k + gap, c)
-                        store(masses, k, c, where(a < b, m, n))
-                        store(masses, k + gap, c, where(a < b, n, m))
                 k = ((k | p) + 1) & ~p | r  # the next k with k & p == r
             q, r, gap = q // 2, p, q - p
         p //= 2
 
 
 @inlined
-def _at_weight(values: Array, masses: Array, size: int, c: int, half: float, upper: bool) -> Any:
-    """Of sorted values, the first whose running weight reaches `half`, or passes it if `upper`."""
-    found, running = load(values, 0, c), load(masses, 0, c)
-    for k in range(1, size):
+def _at_weight(
+    values: Array,
+    x: Array,
+    senders: Array,
+    mass: Array,
+    first: int,
+    size: int,
+    c: int,
+    half: float,
+    upper: bool,
+) -> Any:
+    """Of a mailbox's sorted `values`, the first whose running weight reaches or passes `half`.
+
+    It bisects, which is quicker than sorting the weights too. In each lane, the part that is left
+    moves to the top of `values`.
+    """
+    left, part, zero = size, _power_below(size), splat(0.0)
+    while part:
+        pivot, running = load(values, part - 1, c), zero
+        for entry in range(np.uintp(first), np.uintp(first + size)):
+            running = running + where(load(x, senders[entry], c) <= pivot, splat(mass[entry]), zero)
         goes_on = running <= splat(half) if upper else running < splat(half)
-        found, running = where(goes_on, load(values, k, c), found), running + load(masses, k, c)
-    return found
+        for k in range(part):
+            later = load(values, min(part + k, left - 1), c)
+            store(values, k, c, where(goes_on, later, load(values, k, c)))
+        left, part = part, part // 2
+    return load(values, 0, c)
 
 
 @inlined
