@@ -7,7 +7,7 @@ import torch
 from optuna.distributions import CategoricalDistribution
 from pydantic import PositiveInt
 from scipy import sparse
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import LinearOperator, eigsh
 from torch import Tensor
 
 from robustbench_gnn.kernels.edges import with_self_loops
@@ -54,11 +54,15 @@ def _truncated_svd(
     if not matrix.nnz:
         return np.zeros((nodes, 0)), np.zeros(0), np.zeros((nodes, 0))
     if 2 * rank >= nodes:
-        u, s, vt = np.linalg.svd(matrix.toarray())
-    else:
-        u, s, vt = svds(matrix, rank, v0=np.random.default_rng(0).standard_normal(nodes))
-    kept = np.flatnonzero(s > _NEGLIGIBLE * s.max())[:rank]
-    return u[:, kept], s[kept], vt[kept].T
+        v = np.linalg.svd(matrix.toarray())[2][:rank].T
+    else:  # `svds` does the same, and then spends half as long again on polishing the factors.
+        transposed = matrix.T.tocsr()
+        gram = LinearOperator(matrix.shape, lambda x: transposed @ (matrix @ x), dtype=float)
+        v = eigsh(gram, rank, v0=np.random.default_rng(0).standard_normal(nodes))[1]
+    scaled = matrix @ v
+    s = np.linalg.norm(scaled, axis=0)
+    kept = s > _NEGLIGIBLE * s.max()
+    return scaled[:, kept] / s[kept], s[kept], v[:, kept]
 
 
 class LowRankLayer(Layer):
