@@ -35,6 +35,7 @@ class Objective:
             of its edges.
         is_exact: False if `logits` only stand in for the victim's, as for a smoothed model. An
             error in them is then no reason to stop searching.
+        node_logits: From flips and a node, its row of `logits`, if that is quicker on its own.
 
     Examples:
         >>> import numpy as np
@@ -55,6 +56,16 @@ class Objective:
     neighbourhoods: Callable[[], Neighbourhoods | None] | None = None
     relaxed_piece: Callable[[Piece, Tensor], Tensor] | None = None
     is_exact: bool = True
+    node_logits: Callable[[Flips, int], Tensor] | None = None
+
+    def logits_at(self, flips: Flips, node: int) -> Tensor:
+        """One node's row of `logits`.
+
+        Args:
+            flips: Those to make in the clean graph.
+            node: Its number.
+        """
+        return self.node_logits(flips, node) if self.node_logits else self.logits(flips)[node]
 
     def loss(self, flips: GraphChanges) -> float:
         """The share of `nodes` that the real model gets wrong. The margin loss breaks ties.

@@ -6,6 +6,7 @@ Chebyshev polynomials in Â, and is made a few columns at a time. The time grows
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,22 +18,30 @@ from robustbench_gnn.graph import Array
 from robustbench_gnn.kernels.csr import Csr
 from robustbench_gnn.kernels.higher_order import Context, Gradients
 from robustbench_gnn.kernels.jit import kernel
-from robustbench_gnn.kernels.lanes import LANES, load, splat, store
+from robustbench_gnn.kernels.lanes import LANES, load, multiply_add, splat, store
 from robustbench_gnn.kernels.weighted_sum import edge_dots
 
 _BLOCK = 4 * LANES  # columns, whose sums can stay in registers
 _TOLERANCE = {4: 1e-5, 8: 1e-12}  # of the series, by the bytes of a number
 
 
-def diffusion(
-    edges: Tensor, entries: Tensor, nodes: int, alpha: float, top: int, extra: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The places (2, nodes × top) and the values of the largest entries in each row of S.
+class Asked(NamedTuple):
+    """The entries of S that are wanted."""
 
-    `edges` and `entries` are those of Â. A place is (column, row), like an edge. The `extra`
-    places, (2, any), follow the others. It is computed on the CPU, whatever the device.
+    rows: Tensor  # distinct, and rising
+    top: int  # so many of the largest in each of them
+    extra: Tensor  # (2, any) further places in those rows
+
+
+def diffusion(
+    edges: Tensor, entries: Tensor, nodes: int, alpha: float, asked: Asked
+) -> tuple[Tensor, Tensor]:
+    """The places and the values of the largest entries, row by row, and then of the extra ones.
+
+    `edges` and `entries` are those of Â. A place is (column, row), like an edge. It is computed on
+    the CPU, whatever the device.
     """
-    places, values = _Diffusion.apply(edges.cpu(), entries.cpu(), nodes, alpha, top, extra.cpu())
+    places, values = _Diffusion.apply(edges.cpu(), entries.cpu(), nodes, alpha, asked)
     return places.to(edges.device), values.to(edges.device)
 
 
@@ -43,52 +52,61 @@ def diffusion_plain(edges: Tensor, entries: Tensor, nodes: int, alpha: float) ->
 
 
 class _PageRank:
-    """Products of S with (nodes, _BLOCK) matrices."""
+    """Products of S with (nodes, _BLOCK) matrices, whose rows are the nodes by rising degree.
+
+    In that order the processor foresees the end of each node's edges.
+    """
 
     def __init__(self, edges: Array, entries: Array, nodes: int, alpha: float) -> None:
         present = entries > 0
-        ends = edges[:, present].astype(np.int32)
-        doubled = sparse.csr_array((2 * entries[present], tuple(ends)), shape=(nodes, nodes))
-        self.doubled: Csr = doubled.indptr, doubled.indices, doubled.data
-        # In rising order of their length, the processor foresees the end of each row.
-        self.rows = np.argsort(np.diff(doubled.indptr), kind="stable").astype(np.uint32)
         self.nodes, self.dtype = nodes, entries.dtype
+        self.node_at = np.argsort(np.bincount(edges[0, present], minlength=nodes), kind="stable")
+        self.position = np.argsort(self.node_at)
+        ends = self.position[edges[:, present]].astype(np.int32)
+        doubled = sparse.csr_array((2 * entries[present], tuple(ends)), shape=(nodes, nodes))
+        self.doubled: Csr = doubled.indptr, doubled.indices.view(np.uint32), doubled.data
         # α / (1 − β x) = α / √(1 − β²) · (1 + 2 Σ r^k T_k(x)), for β = 1 − α and this r.
         root = math.sqrt(1 - (1 - alpha) ** 2)
         ratio = (1 - alpha) / (1 + root)
         terms = math.ceil(math.log(_TOLERANCE[entries.itemsize], ratio)) if ratio else 1
-        self.series = (2 * alpha / root * ratio ** np.arange(terms + 1)).astype(self.dtype)
+        self.series = (alpha / root * ratio ** np.arange(terms + 1)).astype(self.dtype)
 
-    def times(self, block: Array) -> Array:
-        return _chebyshev_sum(self.doubled, self.rows, self.series, block)
+    def times(self, nodes: Array, columns: Array, values: Array) -> Array:
+        """With the matrix that has `values` at these places, and 0 at all others."""
+        return _chebyshev_sum(self.doubled, self.series, self.position[nodes], columns, values)
 
-    def blocks(self) -> Iterator[tuple[int, Array]]:
-        """The first column's number, and those columns of S. Any beyond the last are 0."""
-        for first in range(0, self.nodes, _BLOCK):
-            yield first, self.times(np.eye(self.nodes, _BLOCK, -first, self.dtype))
+    def blocks(self, rows: Array, places: Array) -> Iterator[tuple[slice, Array, Array, Array]]:
+        """The rising `rows` of S, as the columns of one block after another: S is symmetric.
+
+        With each block come its part of `rows`, the numbers of the (2, any) `places` that lie in
+        it, and the columns that those lie in.
+        """
+        numbers = np.searchsorted(rows, places[1])
+        order = np.argsort(numbers, kind="stable")
+        firsts = range(0, len(rows), _BLOCK)
+        owns = np.split(order, np.searchsorted(numbers[order], firsts))[1:]
+        for first, own in zip(firsts, owns, strict=True):
+            part = slice(first, first + _BLOCK)
+            count = len(rows[part])
+            block = self.times(rows[part], np.arange(count), np.ones(count, self.dtype))
+            yield part, block, own, numbers[own] - first
 
 
 class _Diffusion(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Context,
-        edges: Tensor,
-        entries: Tensor,
-        nodes: int,
-        alpha: float,
-        top: int,
-        extra: Tensor,
+        ctx: Context, edges: Tensor, entries: Tensor, nodes: int, alpha: float, asked: Asked
     ) -> tuple[Tensor, Tensor]:
         rank = _PageRank(edges.numpy(), entries.numpy(force=True), nodes, alpha)
-        top, asked = min(top, nodes), extra.numpy()
-        columns, values = np.zeros((nodes, top), np.int64), np.empty((nodes, top), rank.dtype)
-        answers = np.empty(asked.shape[1], rank.dtype)
-        for (first, block), own in zip(rank.blocks(), _by_block(asked[1], nodes), strict=True):
-            rows = slice(first, first + _BLOCK)  # S is symmetric, so its columns are its rows.
-            _keep_largest(block, _lower_bounds(block, top), columns[rows], values[rows])
-            answers[own] = block[asked[0, own], asked[1, own] - first]
-        largest = np.stack([columns.ravel(), np.arange(nodes).repeat(top)])
-        places = torch.from_numpy(np.concatenate([largest, asked], axis=1))
+        rows, extra = asked.rows.numpy(force=True), asked.extra.numpy(force=True)
+        top = min(asked.top, nodes)
+        found, values = np.zeros((len(rows), top), np.int64), np.empty((len(rows), top), rank.dtype)
+        answers = np.empty(extra.shape[1], rank.dtype)
+        for part, block, own, columns in rank.blocks(rows, extra):
+            _keep_largest(block, _lower_bounds(block, top), found[part], values[part])
+            answers[own] = block[rank.position[extra[0, own]], columns]
+        largest = np.stack([rank.node_at[found.ravel()], rows.repeat(top)])
+        places = torch.from_numpy(np.concatenate([largest, extra], axis=1))
         ctx.rank, ctx.alpha = rank, alpha
         ctx.save_for_backward(edges, places)
         ctx.mark_non_differentiable(places)
@@ -97,24 +115,19 @@ class _Diffusion(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Context, _: Tensor, grad: Tensor) -> Gradients:
-        """dÂ = (1 − α) / α · S G S, read on the edges only. G is the gradient to S."""
-        (source, target), (columns, rows) = (
-            each.contiguous().numpy() for each in ctx.saved_tensors
-        )
-        rank, given = ctx.rank, grad.numpy()
+        """dÂ = (1 − α) / α · S G S, read on the edges only. G is the gradient to S.
+
+        Its rows of zeros are skipped, and a loss at one node has few others.
+        """
+        rank, (edges, places) = ctx.rank, ctx.saved_tensors
+        source, target = np.ascontiguousarray(rank.position[edges.numpy()])
+        places, given = places.numpy()[:, grad.numpy() != 0], grad[grad != 0].numpy()
         d_entries = np.zeros(len(source), rank.dtype)
-        for (first, block), own in zip(rank.blocks(), _by_block(rows, rank.nodes), strict=True):
-            places = columns[own], rows[own] - first
-            g = sparse.coo_array((given[own], places), shape=block.shape).toarray()
-            d_entries += edge_dots(1, rank.times(g), block, source, target)[:, 0]
+        for _part, block, own, columns in rank.blocks(np.unique(places[1]), places):
+            product = rank.times(places[0, own], columns, given[own])
+            d_entries += edge_dots(1, product, block, source, target)[:, 0]
         scale = (1 - ctx.alpha) / ctx.alpha
-        return None, scale * torch.from_numpy(d_entries), None, None, None, None
-
-
-def _by_block(rows: Array, nodes: int) -> list[Array]:
-    """For each block, the positions in `rows` that fall into it."""
-    order = np.argsort(rows, kind="stable")
-    return np.split(order, np.searchsorted(rows[order], np.arange(_BLOCK, nodes, _BLOCK)))
+        return None, scale * torch.from_numpy(d_entries), None, None, None
 
 
 def _lower_bounds(block: Array, top: int) -> Array:
@@ -127,29 +140,34 @@ def _lower_bounds(block: Array, top: int) -> Array:
 
 
 @kernel
-def _chebyshev_sum(doubled: Csr, rows: Array, series: Array, x: Array) -> Array:
-    """(c_0 / 2 + Σ c_k T_k(Â)) x, by Clenshaw's recurrence b_k = c_k x + 2 Â b_k+1 − b_k+2."""
+def _chebyshev_sum(doubled: Csr, series: Array, rows: Array, columns: Array, x: Array) -> Array:
+    """(c_0 + 2 Σ c_k T_k(Â)) X, by Clenshaw's recurrence b_k = c_k X + 2 Â b_k+1 − b_k+2.
+
+    X has the values `x` in these rows and columns.
+    """
     indptr, indices, data = doubled
-    newer, older = np.zeros_like(x), np.zeros_like(x)
+    shape = len(indptr) - 1, _BLOCK
+    newer, older = np.zeros(shape, x.dtype), np.zeros(shape, x.dtype)
     for k in range(len(series) - 1, -1, -1):
-        # The sum is (b_0 − b_2) / 2, so the last step takes b_2 twice.
-        own, back = splat(series[k]), splat(x.dtype.type(-1 if k else -2))
-        for i in rows:
-            a = own * load(x, i, 0) + back * load(older, i, 0)
-            b = own * load(x, i, LANES) + back * load(older, i, LANES)
-            c = own * load(x, i, 2 * LANES) + back * load(older, i, 2 * LANES)
-            d = own * load(x, i, 3 * LANES) + back * load(older, i, 3 * LANES)
+        # The sum is b_0 − b_2, so the last step takes b_2 twice. The first has only zeros to add.
+        back = splat(x.dtype.type(-1 if k else -2))
+        for i in range(len(older) if k < len(series) - 1 else 0):
+            a, b = back * load(older, i, 0), back * load(older, i, LANES)
+            c, d = back * load(older, i, 2 * LANES), back * load(older, i, 3 * LANES)
             for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
                 j, value = indices[entry], splat(data[entry])
-                a, b = a + value * load(newer, j, 0), b + value * load(newer, j, LANES)
-                c = c + value * load(newer, j, 2 * LANES)
-                d = d + value * load(newer, j, 3 * LANES)
+                a = multiply_add(value, load(newer, j, 0), a)
+                b = multiply_add(value, load(newer, j, LANES), b)
+                c = multiply_add(value, load(newer, j, 2 * LANES), c)
+                d = multiply_add(value, load(newer, j, 3 * LANES), d)
             store(older, i, 0, a)
             store(older, i, LANES, b)
             store(older, i, 2 * LANES, c)
             store(older, i, 3 * LANES, d)
+        for entry in range(len(x)):
+            older[rows[entry], columns[entry]] += series[k] * x[entry]
         newer, older = older, newer
-    return newer * x.dtype.type(0.5)
+    return newer
 
 
 @kernel
@@ -158,16 +176,20 @@ def _keep_largest(block: Array, least: Array, places: Array, values: Array) -> N
 
     They lie above the column's `least`. Of equal values, the one in the lowest row comes first.
     """
-    top = values.shape[1]
+    one, last = np.uintp(1), np.uintp(values.shape[1] - 1)
     values[:] = -np.inf
     for j in range(len(block)):
-        for column in range(len(values)):
-            value = block[j, column]
-            if value > least[column]:
-                k = top - 1
-                while k and values[column, k - 1] < value:
-                    values[column, k] = values[column, k - 1]
-                    places[column, k] = places[column, k - 1]
-                    k -= 1
-                values[column, k], places[column, k] = value, j
-                least[column] = max(least[column], values[column, top - 1])
+        above = 0  # a bit for each column, all found at once
+        for bit in range(_BLOCK):
+            above |= (block[j, bit] > least[bit]) << bit
+        above &= (1 << len(values)) - 1
+        while above:
+            column = np.uintp(math.frexp(above)[1] - 1)  # the highest bit
+            above -= 1 << int(column)
+            value, k = block[j, column], last
+            while k and values[column, k - one] < value:
+                values[column, k] = values[column, k - one]
+                places[column, k] = places[column, k - one]
+                k -= one
+            values[column, k], places[column, k] = value, j
+            least[column] = max(least[column], values[column, last])

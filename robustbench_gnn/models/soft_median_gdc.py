@@ -1,5 +1,6 @@
 """The soft-median network on a diffused graph."""
 
+from functools import partial
 from typing import Annotated, ClassVar
 
 import torch
@@ -7,7 +8,8 @@ from optuna.distributions import FloatDistribution
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from robustbench_gnn.kernels.diffusion import diffusion
+from robustbench_gnn.kernels.constants import remembered
+from robustbench_gnn.kernels.diffusion import Asked, diffusion
 from robustbench_gnn.kernels.dropout import dropout
 from robustbench_gnn.kernels.edges import node_sums, normalised, with_self_loops
 from robustbench_gnn.kernels.project import project
@@ -26,22 +28,39 @@ class Diffusion:
         self.alpha, self.top = alpha, top
         self._latest = Latest[Matrix]()
 
+    @remembered
     def __call__(self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> Matrix:
         nodes, (edges, weight) = x.shape[0], with_self_loops(x, edge_index, edge_weight)
-        if weight.requires_grad:
-            return self._diffused(nodes, edges, weight)
-        return self._latest.of(nodes, edges, weight, lambda: self._diffused(nodes, edges, weight))
+        whole = partial(self._of_rows, torch.arange(nodes), nodes, edges, weight)
+        return whole() if weight.requires_grad else self._latest.of(nodes, edges, weight, whole)
 
-    def _diffused(self, nodes: int, edges: Tensor, weight: Tensor) -> Matrix:
+    def reaching(self, node: int, layers: int, x: Tensor, edge_index: Tensor) -> Matrix:
+        """The rows that so many layers read on the way to `node`. Each other one is a mere loop."""
+        nodes, (edges, weight) = x.shape[0], with_self_loops(x, edge_index, None)
+        rows = edges.new_tensor([node])
+        for _ in range(layers - 1):
+            rows = torch.cat([rows, self._of_rows(rows, nodes, edges, weight)[0][0]]).unique()
+        is_read = edges.new_zeros(nodes, dtype=torch.bool).index_fill(0, rows, True)
+        return _cut_to(is_read, *self._of_rows(rows, nodes, edges, weight))
+
+    def _of_rows(self, rows: Tensor, nodes: int, edges: Tensor, weight: Tensor) -> Matrix:
         # A far node is not among the largest entries, so an edge to it would have no gradient.
         # Each absent pair therefore gets an entry with the value 0 and the true slope.
         absent = edges[:, (weight == 0) & weight.requires_grad]
         both_ways, halves = torch.cat([edges, edges.flip(0)], 1), weight.repeat(2) / 2
-        entries = normalised(both_ways, halves, nodes)
-        places, values = diffusion(both_ways, entries, nodes, self.alpha, self.top, absent)
-        largest, asked = values.split([len(values) - absent.shape[1], absent.shape[1]])
-        values = torch.cat([largest, asked - asked.detach()])
+        entries, asked = normalised(both_ways, halves, nodes), Asked(rows, self.top, absent)
+        places, values = diffusion(both_ways, entries, nodes, self.alpha, asked)
+        largest, extra = values.split([len(values) - absent.shape[1], absent.shape[1]])
+        values = torch.cat([largest, extra - extra.detach()])
         return places, values / node_sums(values, places[1], nodes).index_select(0, places[1])
+
+
+@remembered
+def _cut_to(rows: Tensor, places: Tensor, values: Tensor) -> Matrix:
+    """The entries in the mask `rows`, and a loop for each other node: a median needs an entry."""
+    is_kept, others = rows[places[1]], torch.nonzero(~rows).T.expand(2, -1)
+    loops = values.new_ones(others.shape[1])
+    return torch.cat([places[:, is_kept], others], 1), torch.cat([values[is_kept], loops])
 
 
 class DiffusedLayer(SoftMedianLayer):
@@ -115,11 +134,21 @@ class SoftMedianGDC(Network):
         self, x: Tensor, edge_index: Tensor, edge_weight: Tensor | None = None
     ) -> list[Trace]:
         """The graph is diffused once for all layers, and so is the gradient to it."""
-        matrix = self.diffusion(x, edge_index, edge_weight)
+        return self._trace_on(self.diffusion(x, edge_index, edge_weight), x)
+
+    def node_logits(self, x: Tensor, edge_index: Tensor, node: int) -> Tensor:
+        """One row of `forward`, for which few rows of the graph need to be diffused."""
+        matrix = self.diffusion.reaching(node, len(self.layers), x, edge_index)
+        return self._trace_on(matrix, x)[-1].output[node]
+
+    def _trace_on(self, matrix: Matrix, x: Tensor) -> list[Trace]:
         traces: list[Trace] = []
         for layer in self.layers:
             assert isinstance(layer, DiffusedLayer)
             if traces:
                 x = dropout(self.activation(traces[-1].output), self.dropout, self.training)
-            traces.append(layer.trace(x, edge_index, edge_weight, matrix))
+            # The earlier layers' `rows` follow the plain graph's edges, and so are too few here.
+            if layer is self.layers[-1] and layer.rows is not None:
+                matrix = _cut_to(layer.rows, *matrix)
+            traces.append(layer.trace(x, matrix[0], None, matrix))
         return traces

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from robustbench_gnn.kernels.diffusion import diffusion, diffusion_plain
+from robustbench_gnn.kernels.diffusion import Asked, diffusion, diffusion_plain
 from robustbench_gnn.kernels.edges import normalised, with_self_loops
 from robustbench_gnn.models import APPNP, GPRGNN, MODELS, RUNG, SoftMedianGDC
 
@@ -81,14 +81,17 @@ def test_soft_median_gdc_is_the_soft_median_of_the_largest_pagerank_entries(inpu
 
 @pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.float64, 1e-10)])
 @pytest.mark.parametrize("alpha", [0.05, 0.15, 1.0])
-def test_the_diffusion_and_its_gradient_are_those_of_the_inverse(inputs, alpha, dtype, error):
+@pytest.mark.parametrize("rows", [torch.arange(120), torch.arange(2, 120, 3)], ids=["all", "some"])
+def test_the_diffusion_and_its_gradient_are_those_of_the_inverse(inputs, rows, alpha, dtype, error):
     edges, weight = with_self_loops(inputs[0].to(dtype), *inputs[1:])
     entries = normalised(edges, weight, 120).requires_grad_()
-    places, values = diffusion(edges, entries, 120, alpha, 8, torch.randint(120, (2, 50)))
+    extra = torch.stack([torch.randint(120, (50,)), rows[torch.randint(len(rows), (50,))]])
+    places, values = diffusion(edges, entries, 120, alpha, Asked(rows, 8, extra))
     whole = diffusion_plain(edges, entries, 120, alpha)
     wanted, direction = whole[places[1], places[0]], torch.randn(len(values)).to(dtype)
-    assert_close(values[:960].view(120, 8), whole.topk(8).values, atol=error, rtol=0)
+    assert_close(values[:-50].view(-1, 8), whole[rows].topk(8).values, atol=error, rtol=0)
     assert_close(values, wanted, atol=error, rtol=0)
+    direction[places[1] % 5 == 0] = 0  # Such rows are skipped.
     ours, theirs = (torch.autograd.grad(v, entries, direction)[0] for v in (values, wanted))
     assert_close(
         ours.view(-1)[:300] + ours[300:600], theirs[:300] + theirs[300:600], atol=50 * error, rtol=0
@@ -107,6 +110,15 @@ def test_the_gradient_to_the_edges_goes_through_the_preprocessing(name, inputs):
     with torch.no_grad():
         slope = (loss(weight + 1e-7 * direction) - loss(weight - 1e-7 * direction)) / 2e-7
     assert_close(gradient @ direction, slope, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("layers", [1, 2, 3])
+@pytest.mark.parametrize("top", [1, 5, 200])
+def test_one_nodes_logits_after_the_diffusion_are_its_row_of_all(inputs, layers, top):
+    x, edges, _ = inputs
+    model = MODELS["soft-median-gdc"](30, 3, hidden=8, layers=layers, top=top).to(x.dtype).eval()
+    rows = [model.node_logits(x, edges, node) for node in range(0, 120, 7)]
+    assert_close(torch.stack(rows), model(x, edges)[::7])
 
 
 def test_an_edge_to_a_node_beyond_the_largest_entries_has_a_gradient():

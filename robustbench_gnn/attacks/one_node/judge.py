@@ -71,7 +71,7 @@ class Judge:
         """It stops at a win. The versions after that seem to gain nothing over the clean graph."""
         outputs = np.tile(self._clean_outputs, (len(versions), 1))
         for row, version in zip(outputs, versions, strict=True):
-            row[:] = self.objective.logits(Flips(_joined(made, version))).numpy()[self.node]
+            row[:] = self.objective.logits_at(Flips(_joined(made, version)), self.node).numpy()
             if self._are_lost(row):
                 break
         return outputs

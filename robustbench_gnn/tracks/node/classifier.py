@@ -14,9 +14,10 @@ from torch import Tensor, nn
 
 from robustbench_gnn.attacks.neighbourhoods import Neighbourhoods, Piece, probed
 from robustbench_gnn.errors import InputError
-from robustbench_gnn.graph import Floats, Graph, Indices
+from robustbench_gnn.graph import Flips, Floats, Graph, Indices
 from robustbench_gnn.kernels.local_form import LocalForm
 from robustbench_gnn.kernels.tensors import csr_tensor
+from robustbench_gnn.models import SoftMedianGDC
 from robustbench_gnn.threats.injection import GraphChanges, InjectedNodes
 from robustbench_gnn.tracks.node.margins import masking_depth, unmasked
 from robustbench_gnn.training.determinism import seeded_torch
@@ -81,6 +82,13 @@ class Classifier:
                 "nodes. If it answers only for its training graph, set transductive = True."
             )
         return finite(logits).float().cpu()
+
+    @torch.no_grad()
+    def node_logits(self, flips: Flips, node: int) -> Tensor:
+        """One row of `logits`, for the model that has no neighbourhoods but a short cut."""
+        assert isinstance(self.model, SoftMedianGDC)
+        edge_index = self.both_ways(flips.applied_to(self.graph).edges)
+        return finite(self.model.node_logits(self.x, edge_index, node)).float().cpu()
 
     def grown(self, nodes: InjectedNodes) -> Self:
         """A copy to be called on the graph with these nodes. Its `graph` stays the clean one."""

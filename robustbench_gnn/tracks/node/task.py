@@ -17,7 +17,7 @@ from robustbench_gnn.attacks.self_training import guess_labels
 from robustbench_gnn.data import BlockModel, Dataset, stratified_split
 from robustbench_gnn.errors import InputError
 from robustbench_gnn.graph import UNLABELLED, Arrays, Flips, Graph, Split, flip_budget
-from robustbench_gnn.models import GAT, GCN, MODELS, MedianGNN
+from robustbench_gnn.models import GAT, GCN, MODELS, MedianGNN, SoftMedianGDC
 from robustbench_gnn.seeds import generator_for, seed_for
 from robustbench_gnn.threats.injection import GraphChanges, InjectedNodes
 from robustbench_gnn.threats.model import ThreatModel
@@ -171,6 +171,8 @@ class NodeTask(TrackTask[GraphChanges]):
             nodes = np.unique(self.threat.limits.targets)
         elif len(positives := nodes[labels[nodes] == self.graph.positive]):
             nodes = positives
+        # A subclass may answer otherwise than the short cut that it inherits.
+        has_short_cut = victim.blueprint.model is SoftMedianGDC and not victim.blueprint.smoothing
         return Objective(
             nodes,
             labels[nodes],
@@ -180,6 +182,7 @@ class NodeTask(TrackTask[GraphChanges]):
             lambda: classifier.neighbourhoods,
             classifier.relaxed_piece if classifier.relaxation else None,
             is_exact=not victim.blueprint.smoothing,
+            node_logits=classifier.node_logits if has_short_cut else None,
         )
 
     def _as_attacked(self, victim: Victim) -> Classifier:

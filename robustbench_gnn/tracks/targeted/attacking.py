@@ -57,4 +57,4 @@ class Campaign:
 def _is_lost(objective: Objective, flips: Flips) -> bool:
     if not objective.is_exact:
         return False
-    return int(objective.logits(flips)[objective.nodes[0]].argmax()) != objective.labels[0]
+    return int(objective.logits_at(flips, objective.nodes[0]).argmax()) != objective.labels[0]

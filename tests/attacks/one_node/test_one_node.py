@@ -148,3 +148,21 @@ def test_neighbourhoods_that_mislead_are_given_up():
     wrong = replace(objective_of("gcn").neighbourhoods(), reach=Reach(0))
     for target in targets("gcn", 3, neighbourhoods=lambda: wrong):
         assert left_by(Annealing(), target, 1) == pytest.approx(least(target, 1), abs=1e-4)
+
+
+def test_the_diffusions_short_cut_finds_the_flips_that_whole_passes_find():
+    plain = targets("soft-median-gdc", 3, node_logits=None)
+    for quick, whole in zip(targets("soft-median-gdc", 3), plain, strict=True):
+        assert quick.objective.node_logits is not None
+        found = [Annealing()(each, 2, np.random.default_rng(0)).pairs for each in (quick, whole)]
+        assert margin(whole, found[0]) == pytest.approx(margin(whole, found[1]), abs=1e-4)
+
+
+def test_a_subclass_does_not_inherit_the_short_cut():
+    class Negated(MODELS["soft-median-gdc"]):
+        def forward(self, x, edge_index, edge_weight=None):
+            return -super().forward(x, edge_index, edge_weight)
+
+    blueprint = Blueprint(Negated, {"epochs": 2})
+    objective = TASK.objective(Victim(blueprint, TASK.fit(blueprint, TASK.flips(), 0).weights))
+    assert torch.equal(objective.logits_at(TASK.flips(), 3), objective.logits(TASK.flips())[3])
