@@ -16,7 +16,7 @@ def best_pairs(
     """
     nodes, is_priced, is_limited = len(prices), prices.any(), not controlled.all()
     barred = np.append(barred, nodes**2)  # so that every search ends at an entry
-    keys, gains, bar = np.empty(0, np.int64), np.empty(0, np.float32), 0.0
+    keys, gains, held, bar = [np.empty(0, np.int64)], [np.empty(0, np.float32)], 0, 0.0
     for rows, columns, tile in gradient.tiles():
         if is_priced:
             tile -= prices[rows, None] + prices[columns]
@@ -29,9 +29,12 @@ def best_pairs(
         i, j = np.divmod(places, tile.shape[1])
         found = (rows.start + i) * nodes + columns.start + j
         is_new = barred[np.searchsorted(barred, found)] != found
-        keys, gains = np.append(keys, found[is_new]), np.append(gains, tile.flat[places[is_new]])
-        if len(keys) > 2 * count:
-            best = np.argpartition(-gains, count)[:count]
-            keys, gains = keys[best], gains[best]
-            bar = float(gains.min())
-    return keys[largest(gains, count)]
+        keys.append(found[is_new])
+        gains.append(tile.flat[places[is_new]])
+        held += len(keys[-1])
+        if held > 2 * count:
+            all_gains = np.concatenate(gains)
+            best = np.argpartition(-all_gains, count)[:count]
+            keys, gains, held = [np.concatenate(keys)[best]], [all_gains[best]], count
+            bar = float(gains[0].min())
+    return np.concatenate(keys)[largest(np.concatenate(gains), count)]
