@@ -13,7 +13,7 @@ from robustbench_gnn.records.metrics import CERTIFIED_ACCURACY
 from robustbench_gnn.records.schema import Model
 from robustbench_gnn.report.canvas import line_legend, plot_grid
 from robustbench_gnn.report.figures import budget_scale, mark_budgets
-from robustbench_gnn.report.palette import GREY, Look, looks
+from robustbench_gnn.report.palette import GREY, Look, looks_in
 from robustbench_gnn.report.panel import Panel
 from robustbench_gnn.report.scores import budget_names, by_budget
 from robustbench_gnn.report.table import Table
@@ -24,7 +24,7 @@ _BETWEEN = "A smoothed model's accuracy under the worst possible attack lies bet
 
 def band(panel: Panel) -> Figure:
     """Each model under its worst attack, and beneath a smoothed one, what is proven of it."""
-    styles, scale = looks(panel.models, panel.style), budget_scale(panel)
+    styles, scale = looks_in(panel), budget_scale(panel)
     proven = _proven(panel).groupby(["model", "budget"])["value"].mean()
     legend, lower, shades = line_legend(styles), dict[str, Look](), dict[str, Look]()
     for model in _certified_models(panel):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from robustbench_gnn.errors import percent
 from robustbench_gnn.report.canvas import line_legend, plot_grid, titled_figure
-from robustbench_gnn.report.palette import Look, looks
+from robustbench_gnn.report.palette import Look, looks_in
 from robustbench_gnn.report.panel import Panel
 from robustbench_gnn.report.standings import Standings
 
@@ -32,7 +32,7 @@ def worst_curves(panel: Panel) -> Figure:
 
 
 def _lines(panel: Panel, metric: str, samples: dict[str, pd.DataFrame]) -> Figure:
-    styles, scale = looks(panel.models, panel.style), budget_scale(panel)
+    styles, scale = looks_in(panel), budget_scale(panel)
     figure, plots = plot_grid(
         panel.title,
         list(samples),

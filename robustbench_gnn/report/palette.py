@@ -1,9 +1,11 @@
 """A colour and a marker for each model, which its label alone decides."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from robustbench_gnn.records.schema import Model
 from robustbench_gnn.records.versions import Json
+from robustbench_gnn.report.panel import Panel
 from robustbench_gnn.report.style import Style
 from robustbench_gnn.seeds import seed_for
 
@@ -46,7 +48,11 @@ _SPARE_MARKERS = "osD^vPX<>*"
 _DASHES = "-", ":", "-.", (0, (4, 1, 1, 1, 1, 1))
 
 
-def looks(models: list[Model], style: Style) -> dict[str, Look]:
+def looks_in(panel: Panel) -> dict[str, Look]:
+    return looks(panel.models, panel.style, dashed=panel.baselines)
+
+
+def looks(models: list[Model], style: Style, dashed: Collection[str] = ()) -> dict[str, Look]:
     """Models of your own that share a colour, by chance or by the style, differ in their dashes."""
     found, drawn = {}, Counter[str]()
     for model in models:
@@ -56,14 +62,14 @@ def looks(models: list[Model], style: Style) -> dict[str, Look]:
             _SPARE_MARKERS[seed_for(0, f"marker of {label}") % len(_SPARE_MARKERS)],
         )
         colour = style.colours.get(label) or style.colours.get(style.label(model.sweep)) or colour
-        scale = 0.7 if style.width else 1
+        scale, is_dashed = 0.7 if style.width else 1, model.label in dashed
         found[model.label] = {
             "color": colour,
             "marker": marker,
-            "markersize": scale * (5 if model.baseline else 6),
+            "markersize": scale * (5 if is_dashed else 6),
             "linewidth": scale * 1.6,
-            "linestyle": "--" if model.baseline else _DASHES[drawn[colour] % len(_DASHES)],
-            "zorder": 3 if model.baseline else 2,  # A solid line shows between the dashes above it.
+            "linestyle": "--" if is_dashed else _DASHES[drawn[colour] % len(_DASHES)],
+            "zorder": 3 if is_dashed else 2,  # A solid line shows between the dashes above it.
         }
         drawn[colour] += label not in _OWN_LOOKS
     return found

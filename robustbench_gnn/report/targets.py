@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from robustbench_gnn.records.targets import still_right
 from robustbench_gnn.report.canvas import line_legend, plot_grid
 from robustbench_gnn.report.findings import listed
-from robustbench_gnn.report.palette import GREY, Look, looks
+from robustbench_gnn.report.palette import GREY, Look, looks_in
 from robustbench_gnn.report.panel import Panel
 from robustbench_gnn.report.table import Number, Table
 
@@ -26,7 +26,7 @@ def worst_cases(panel: Panel, targets: pd.DataFrame) -> pd.DataFrame:
 
 def margins(panel: Panel, worst: pd.DataFrame) -> Figure:
     """For each model, every target's margin on the clean graph and after the attack."""
-    styles = looks(panel.models, panel.style)
+    styles = looks_in(panel)
     models = [model for model in styles if model in set(worst["model"])]
     caption = (
         "A margin is the true class's probability less the likeliest other's, so a target below 0 "
@@ -48,7 +48,7 @@ def margins(panel: Panel, worst: pd.DataFrame) -> Figure:
 def by_degree(panel: Panel, worst: pd.DataFrame) -> Figure:
     """The share of the targets that are still right, in groups of like degree."""
     styles, budgets = (
-        looks(panel.models, panel.style),
+        looks_in(panel),
         sorted({0, panel.budgets[1], panel.budgets[-1]}),
     )
     names = [panel.name_of(budget) if budget else "Clean" for budget in budgets]

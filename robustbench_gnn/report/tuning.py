@@ -14,7 +14,8 @@ from robustbench_gnn.report.table import Number, Table
 def history(dataset: str, models: list[Model], studies: list[Study], style: Style) -> Figure:
     """The best validation score so far, on the clean data and on the poisoned graphs."""
     tuned = {study.model for study in studies}
-    styles = {label: look for label, look in looks(models, style).items() if label in tuned}
+    every = looks(models, style, dashed=[model.label for model in models if model.baseline])
+    styles = {label: look for label, look in every.items() if label in tuned}
     kinds = {
         "Clean": [s for s in studies if not s.attack],
         "Poisoned": [s for s in studies if s.attack],

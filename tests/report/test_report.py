@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ from robustbench_gnn import InputError
 from robustbench_gnn.records.run_files import read_records, write_records
 from robustbench_gnn.report.build import build_report
 from robustbench_gnn.report.figures import curves, heat_map
+from robustbench_gnn.report.palette import looks_in
 from robustbench_gnn.report.panel import make_panels
 from robustbench_gnn.report.scores import by_attack, ranking
 from tests.report.made_up import made_up_run
@@ -77,6 +79,14 @@ def test_the_figure_shows_the_means_the_band_and_a_dashed_baseline():
     assert axes.collections[0].get_paths()[0].vertices[:, 1].min() == pytest.approx(60 - 200**0.5)
     assert (gcn.get_linestyle(), mlp.get_linestyle()) == ("-", "--")
     assert mlp.get_zorder() > gcn.get_zorder()  # or a model with the same scores would hide it
+
+
+@pytest.mark.parametrize(("threat", "line"), [("poisoning", "-"), ("inductive", "--")])
+def test_a_distilled_baseline_is_dashed_only_where_no_attack_reaches_it(threat, line):
+    results, manifest = made_up_run()
+    next(model for model in manifest.models if model.baseline).distilled = True
+    panel = replace(make_panels(results, manifest)[0], threat=threat)
+    assert looks_in(panel)["mlp"]["linestyle"] == line
 
 
 def test_the_heat_map_shows_each_models_mean_under_each_attack():

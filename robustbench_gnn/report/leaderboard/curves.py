@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from robustbench_gnn.report.canvas import titled_figure
 from robustbench_gnn.report.figures import BAND_OPACITY, budget_scale, mark_budgets
 from robustbench_gnn.report.leaderboard.overview import AgainstTheFloor
-from robustbench_gnn.report.palette import BLACK, looks
+from robustbench_gnn.report.palette import BLACK, looks_in
 from robustbench_gnn.report.panel import Panel
 
 _COLUMNS, _SIDE = 3, 1.6  # inches, which a phone shows at about their size
@@ -16,7 +16,7 @@ _OTHERS = "#d5d5d5"
 
 
 def curves_of_each(panel: Panel) -> Figure:
-    ranking, styles = AgainstTheFloor(panel), looks(panel.models, panel.style)
+    ranking, styles = AgainstTheFloor(panel), looks_in(panel)
     shown = ranking.contenders or list(ranking.means) or panel.labels
     points = 100 * panel.worst.groupby(["model", "budget"])["value"].agg(["mean", "std"])
     curves = {m: points.loc[m] for m in panel.labels if m in points.index}
