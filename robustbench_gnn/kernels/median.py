@@ -13,12 +13,15 @@ from torch import Tensor
 
 from robustbench_gnn.graph import Array
 from robustbench_gnn.kernels.constants import remembered
+from robustbench_gnn.kernels.halving import found_by_halving
 from robustbench_gnn.kernels.higher_order import Context, Gradients
 from robustbench_gnn.kernels.jit import inlined, kernel
 from robustbench_gnn.kernels.lanes import LANES, load, padded, resized, splat, store, where
 from robustbench_gnn.kernels.tensors import arrays, suits_kernels
 
 Mailboxes = tuple[Array, Array, Array, Array | None]
+
+_MANY = 24  # weighted values, from which on halving their range is quicker than a sort
 
 
 def median(
@@ -157,13 +160,20 @@ def _medians(
             continue
         for k in range(size):
             whole += 1.0 if mass is None else mass[first + k]
-            for c in range(0, width, LANES):
-                store(values, k, c, load(x, senders[first + k], c))
-        sort_rows(values, size)
-        half = whole / 2 + shifts[i]
+        half, is_found = whole / 2 + shifts[i], False
+        if mass is not None and size >= _MANY:
+            own = slice(first, first + size)
+            is_found = found_by_halving(x, senders[own], mass[own], half, values)
+        if not is_found:
+            for k in range(size):
+                for c in range(0, width, LANES):
+                    store(values, k, c, load(x, senders[first + k], c))
+            sort_rows(values, size)
         rank = int(min(max(np.floor(half) if upper else np.ceil(half) - 1, 0), size - 1))
         for c in range(0, width, LANES):
-            if mass is None:
+            if is_found:
+                middle = load(values, 0, c)
+            elif mass is None:
                 middle = load(values, rank, c)
             else:
                 middle = _at_weight(values, x, senders, mass, first, size, c, half, upper)

@@ -1,6 +1,8 @@
 import tracemalloc
 from fractions import Fraction
 
+import numba
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -9,6 +11,7 @@ from torch.profiler import profile
 from torch_geometric.nn.aggr import MedianAggregation
 
 from robustbench_gnn.kernels.edges import with_self_loops
+from robustbench_gnn.kernels.halving import found_by_halving
 from robustbench_gnn.kernels.median import median, median_by_degree
 
 VERSIONS = pytest.mark.parametrize("version", [median, median_by_degree])
@@ -61,6 +64,47 @@ def test_values_picks_and_gradients_equal_the_definition(
     assert torch.equal(*(torch.autograd.grad(y, x, pull)[0] for y in (out, wanted)))
 
 
+@given(
+    seed=st.integers(0, 1000),
+    leaves=st.integers(20, 90),
+    values=st.sampled_from(["plain", "few levels", "far apart", "infinite"]),
+    weights=st.sampled_from(["random", "tied", "nearly tied", "one heavy"]),
+    dtype=st.sampled_from([torch.float32, torch.float64]),
+    upper=st.booleans(),
+    shift=st.sampled_from([0.0, -3.0, 200.0]),
+)
+def test_halving_a_large_mailbox_picks_what_a_sort_does(
+    seed, leaves, values, weights, dtype, upper, shift
+):
+    torch.manual_seed(seed)
+    _, source, target, ones = star(leaves)
+    plain, coins = torch.randn(leaves + 1, 11, dtype=dtype), torch.rand(len(ones))
+    x = {
+        "plain": plain,
+        "few levels": plain.round(),
+        "far apart": plain * (10 * torch.randn_like(plain)).exp(),
+        "infinite": plain.where(plain.abs() < 1.5, plain * torch.inf),
+    }[values]
+    weight = {
+        "random": coins + 1e-3,
+        "tied": ones / 4,
+        "nearly tied": 1 + (coins < 0.1) * 2.0**-22,
+        "one heavy": torch.where(source == 1, 1000, coins + 1e-3),
+    }[weights].to(dtype)
+    given = x, source, target, weight, upper, torch.full((len(x),), shift, dtype=dtype)
+    for found, wanted in zip(median(*given), median_by_degree(*given), strict=True):
+        assert torch.equal(found, wanted)
+
+
+def test_halving_settles_ordinary_values_and_leaves_a_tie_to_the_sort():
+    x = np.random.default_rng(0).standard_normal((64, 16), np.float32)
+    senders, mass, out = np.arange(64, dtype=np.int32), np.ones(64), np.empty_like(x)
+    halve = numba.njit(lambda half, out: found_by_halving(x, senders, mass, half, out))
+    assert halve(32.5, out)
+    assert (out[0] == np.sort(x, axis=0)[32]).all()
+    assert not halve(32.0, out)
+
+
 @VERSIONS
 def test_it_equals_pygs_aggregation_on_a_graph_with_hubs(version, graph):
     torch.manual_seed(0)
@@ -94,8 +138,9 @@ def test_a_star_of_10000_leaves_takes_memory_linear_in_the_edges(version):
 
 @VERSIONS
 @pytest.mark.parametrize("scale", [1.0, 0.5])
-def test_a_nan_is_passed_on(version, scale):
-    x, source, target, weight = star(6)
+@pytest.mark.parametrize("leaves", [6, 60])
+def test_a_nan_is_passed_on(version, scale, leaves):
+    x, source, target, weight = star(leaves)
     x.data[4, 1] = torch.nan
     out, _ = version(x, source, target, weight * scale)
     assert out.isnan().nonzero().tolist() == [[0, 1], [4, 1]]
