@@ -120,14 +120,16 @@ class _Diffusion(torch.autograd.Function):
         Its rows of zeros are skipped, and a loss at one node has few others.
         """
         rank, (edges, places) = ctx.rank, ctx.saved_tensors
-        source, target = np.ascontiguousarray(rank.position[edges.numpy()])
+        ends = rank.position[edges.numpy()]  # An edge may be listed twice, and is read once.
+        keys, key_of = np.unique(ends[0] * rank.nodes + ends[1], return_inverse=True)
+        source, target = np.divmod(keys, rank.nodes)
         places, given = places.numpy()[:, grad.numpy() != 0], grad[grad != 0].numpy()
         d_entries = np.zeros(len(source), rank.dtype)
         for _part, block, own, columns in rank.blocks(np.unique(places[1]), places):
             product = rank.times(places[0, own], columns, given[own])
             d_entries += edge_dots(1, product, block, source, target)[:, 0]
         scale = (1 - ctx.alpha) / ctx.alpha
-        return None, scale * torch.from_numpy(d_entries), None, None, None
+        return None, scale * torch.from_numpy(d_entries[key_of]), None, None, None
 
 
 def _lower_bounds(block: Array, top: int) -> Array:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from robustbench_gnn.graph import Array
 from robustbench_gnn.kernels.higher_order import Context, Gradients, higher_orders_from
-from robustbench_gnn.kernels.jit import kernel
+from robustbench_gnn.kernels.jit import inlined, kernel
 from robustbench_gnn.kernels.tensors import arrays, suits_kernels
 
 
@@ -37,14 +37,30 @@ class _Distances(torch.autograd.Function):
 
 @kernel
 def _forward(x: Array, y: Array, source: Array, target: Array) -> Array:
-    distances = np.empty(len(source), x.dtype)
-    for edge in range(len(source)):
-        j, i, total = np.uintp(source[edge]), np.uintp(target[edge]), x.dtype.type(0)
+    """Four edges at a time, whose sums need not wait for one another."""
+    squares = np.empty(len(source) + 3, x.dtype)
+    for edge in range(0, len(source), 4):
+        ends_a, ends_b = _ends(source, target, edge), _ends(source, target, edge + 1)
+        ends_c, ends_d = _ends(source, target, edge + 2), _ends(source, target, edge + 3)
+        a = b = c = d = x.dtype.type(0)
         for channel in range(x.shape[1]):
-            gap = x[j, channel] - y[i, channel]
-            total += gap * gap
-        distances[edge] = np.sqrt(total)
-    return distances
+            a, b = a + _square(x, y, ends_a, channel), b + _square(x, y, ends_b, channel)
+            c, d = c + _square(x, y, ends_c, channel), d + _square(x, y, ends_d, channel)
+        squares[edge], squares[edge + 1], squares[edge + 2], squares[edge + 3] = a, b, c, d
+    return np.sqrt(squares[: len(source)])
+
+
+@inlined
+def _ends(source: Array, target: Array, edge: int) -> tuple[np.uintp, np.uintp]:
+    """The last edge stands in for those beyond it."""
+    place = np.uintp(min(edge, len(source) - 1))
+    return np.uintp(source[place]), np.uintp(target[place])
+
+
+@inlined
+def _square(x: Array, y: Array, ends: tuple[np.uintp, np.uintp], channel: int) -> float:
+    gap = x[ends[0], channel] - y[ends[1], channel]
+    return gap * gap
 
 
 @kernel
