@@ -19,6 +19,9 @@ from robustbench_gnn.models.network import Depth, DropoutRate, Network, SearchSp
 
 _LEAST_DEGREE = 1e-3  # A low-rank row can sum to less than 0, which has no square root.
 _NEGLIGIBLE = 1e-6  # as a share of the largest singular value
+# A power of AᵀA has the same vectors, and takes fewer steps. It rounds off the smaller ones unless
+# the largest singular value is at most so many times the least that is kept.
+_POWER, _WIDEST_RANGE = 3, 20
 
 
 class LowRank:
@@ -55,14 +58,30 @@ def _truncated_svd(
         return np.zeros((nodes, 0)), np.zeros(0), np.zeros((nodes, 0))
     if 2 * rank >= nodes:
         v = np.linalg.svd(matrix.toarray())[2][:rank].T
-    else:  # `svds` does the same, and then spends half as long again on polishing the factors.
-        transposed = matrix.T.tocsr()
-        gram = LinearOperator(matrix.shape, lambda x: transposed @ (matrix @ x), dtype=float)
-        v = eigsh(gram, rank, v0=np.random.default_rng(0).standard_normal(nodes))[1]
+    else:
+        v = _right_vectors(matrix, rank, _POWER)
+        found = np.linalg.norm(matrix @ v, axis=0)
+        if found.max() > _WIDEST_RANGE * found.min():
+            v = _right_vectors(matrix, rank, 1)
     scaled = matrix @ v
     s = np.linalg.norm(scaled, axis=0)
     kept = s > _NEGLIGIBLE * s.max()
     return scaled[:, kept] / s[kept], s[kept], v[:, kept]
+
+
+def _right_vectors(matrix: sparse.csr_array, rank: int, power: int) -> np.ndarray:
+    """`svds` does much the same, and then spends half as long again on polishing the factors."""
+    matrix = matrix / abs(matrix).max()  # ARPACK takes a tiny eigenvalue to have converged.
+    transposed, nodes = matrix.T.tocsr(), matrix.shape[0]
+
+    def product(x: np.ndarray) -> np.ndarray:
+        for _ in range(power):
+            x = transposed @ (matrix @ x)
+        return x
+
+    start = np.random.default_rng(0).standard_normal(nodes)
+    operator = LinearOperator(matrix.shape, product, dtype=float)
+    return eigsh(operator, rank, v0=start, ncv=min(nodes, 20 + 3 * rank // 2))[1]
 
 
 class LowRankLayer(Layer):

@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 from robustbench_gnn.backends import deeprobust
 from robustbench_gnn.models import GCN, MODELS, SVDGCN, GNNGuard, SoftMedianGNN, TrimmedMeanGNN
+from robustbench_gnn.models.svd import LowRank
 from robustbench_gnn.models.trimmed_mean import TrimmedMeanLayer
 
 
@@ -83,6 +84,24 @@ def test_svd_is_a_gcn_on_the_best_low_rank_approximation(graph, inputs, rank):
     matrix = u[:, :rank] * s[:rank] @ vt[:rank] + np.eye(graph.num_nodes)
     scale, found = matrix.sum(1) ** -0.5, output(model, inputs)
     np.testing.assert_allclose(found, scale[:, None] * matrix * scale @ projected(model, inputs))
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        np.geomspace(1, 1e-4, 12),  # too wide a range for a power of the matrix
+        np.geomspace(1e-6, 2e-7, 12),
+        [1, 1, 1, 0.8, 0.8, 0.8, 0.5, 0.5, 0.5, 0.5, 0.4, 0.4],
+        [1, 0.5, 0.5] + [0] * 9,
+    ],
+    ids=["wide", "tiny", "repeated", "of a lower rank"],
+)
+def test_svd_finds_the_leading_components_whatever_their_sizes(weights):
+    dense = np.kron(np.diag(weights), np.outer(np.arange(1, 10), np.arange(9, 0, -1)) / 81)
+    edges, weight = torch.tensor(np.stack(dense.T.nonzero())), torch.tensor(dense.T[dense.T > 0])
+    found = LowRank(10).times(torch.eye(len(dense)).double(), edges, weight)
+    dense[90:] = 0  # Each block has one singular value.
+    np.testing.assert_allclose(found, dense, atol=1e-9 * dense.max())
 
 
 @pytest.mark.parametrize(
