@@ -13,6 +13,8 @@ from robustbench_gnn.kernels.jit import helper, inlined
 from robustbench_gnn.kernels.lanes import LANES, load, splat, store, total, where
 
 _STRIDE = 4  # values at a time, whose sums need not wait for one another
+# The range is halved until it likely holds one value, which is then checked. Each failed check
+# buys further halvings. These counts change only the speed.
 _FIRST_HALVINGS, _FURTHER_HALVINGS, _TRIES = 10, 3, 6
 
 
@@ -40,7 +42,8 @@ def found_by_halving(x: Array, senders: Array, mass: Array, half: float, out: Ar
 @inlined
 def _at_share(values: Array, shares: Array, share: float) -> tuple[Any, bool]:
     """Each lane's value at which the running share passes `share`, and whether all are sure."""
-    number, doubt = values.dtype.type, len(values) * np.finfo(values.dtype).eps
+    number = values.dtype.type
+    doubt = len(values) * np.finfo(values.dtype).eps  # bounds the rounding of a sum of shares
     wanted, zero, one = splat(number(share)), splat(number(0)), splat(number(1))
     least, most = splat(number(share - doubt)), splat(number(share + doubt))
     low = high = load(values, 0, 0)

@@ -150,7 +150,7 @@ def _medians(
     for i in order:
         most = max(most, indptr[i + 1] - indptr[i])
     medians, picks = np.empty((len(order), width), x.dtype), np.empty((len(order), width), np.int32)
-    values = np.empty((most, width), x.dtype)
+    values, found = np.empty((most, width), x.dtype), np.empty((1, width), x.dtype)
     for i in order:
         first, size, whole = indptr[i], indptr[i + 1] - indptr[i], 0.0
         if size == 1:
@@ -163,7 +163,7 @@ def _medians(
         half, is_found = whole / 2 + shifts[i], False
         if mass is not None and size >= _MANY:
             own = slice(first, first + size)
-            is_found = found_by_halving(x, senders[own], mass[own], half, values)
+            is_found = found_by_halving(x, senders[own], mass[own], half, found)
         if not is_found:
             for k in range(size):
                 for c in range(0, width, LANES):
@@ -172,7 +172,7 @@ def _medians(
         rank = int(min(max(np.floor(half) if upper else np.ceil(half) - 1, 0), size - 1))
         for c in range(0, width, LANES):
             if is_found:
-                middle = load(values, 0, c)
+                middle = load(found, 0, c)
             elif mass is None:
                 middle = load(values, rank, c)
             else:
