@@ -2,26 +2,20 @@
 
 from typing import ClassVar
 
-import numpy as np
 import torch
 from optuna.distributions import CategoricalDistribution
 from pydantic import PositiveInt
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, eigsh
 from torch import Tensor
 
 from robustbench_gnn.kernels.edges import with_self_loops
 from robustbench_gnn.kernels.project import project
+from robustbench_gnn.kernels.truncated_svd import truncated_svd
 from robustbench_gnn.kernels.weighted_sum import weighted_sum
 from robustbench_gnn.models.latest import Latest
 from robustbench_gnn.models.layer import Layer, Trace
 from robustbench_gnn.models.network import Depth, DropoutRate, Network, SearchSpace, widths
 
 _LEAST_DEGREE = 1e-3  # A low-rank row can sum to less than 0, which has no square root.
-_NEGLIGIBLE = 1e-6  # as a share of the largest singular value
-# A power of AᵀA has the same vectors, and takes fewer steps. It rounds off the smaller ones unless
-# the largest singular value is at most so many times the least that is kept.
-_POWER, _WIDEST_RANGE = 3, 20
 
 
 class LowRank:
@@ -37,7 +31,7 @@ class LowRank:
 
         def factors() -> list[Tensor]:
             places, entries = (part.cpu().numpy() for part in kept)
-            found = _truncated_svd(places, entries, len(x), self.rank)
+            found = truncated_svd(places, entries, len(x), self.rank)
             return [torch.from_numpy(part).to(x) for part in found]
 
         u, s, v = self._factors.of(len(x), *kept, factors)
@@ -48,40 +42,6 @@ class LowRank:
         inside = v @ (v.T @ x)
         spread = weighted_sum(inside, edges, weight)
         return spread + u @ (u.T @ weighted_sum(x - inside, edges, weight))
-
-
-def _truncated_svd(
-    edges: np.ndarray, weight: np.ndarray, nodes: int, rank: int
-) -> tuple[np.ndarray, ...]:
-    matrix = sparse.csr_array((weight.astype(float), (edges[1], edges[0])), shape=(nodes, nodes))
-    if not matrix.nnz:
-        return np.zeros((nodes, 0)), np.zeros(0), np.zeros((nodes, 0))
-    if 2 * rank >= nodes:
-        v = np.linalg.svd(matrix.toarray())[2][:rank].T
-    else:
-        v = _right_vectors(matrix, rank, _POWER)
-        found = np.linalg.norm(matrix @ v, axis=0)
-        if found.max() > _WIDEST_RANGE * found.min():
-            v = _right_vectors(matrix, rank, 1)
-    scaled = matrix @ v
-    s = np.linalg.norm(scaled, axis=0)
-    kept = s > _NEGLIGIBLE * s.max()
-    return scaled[:, kept] / s[kept], s[kept], v[:, kept]
-
-
-def _right_vectors(matrix: sparse.csr_array, rank: int, power: int) -> np.ndarray:
-    """`svds` does much the same, and then spends half as long again on polishing the factors."""
-    matrix = matrix / abs(matrix).max()  # ARPACK takes a tiny eigenvalue to have converged.
-    transposed, nodes = matrix.T.tocsr(), matrix.shape[0]
-
-    def product(x: np.ndarray) -> np.ndarray:
-        for _ in range(power):
-            x = transposed @ (matrix @ x)
-        return x
-
-    start = np.random.default_rng(0).standard_normal(nodes)
-    operator = LinearOperator(matrix.shape, product, dtype=float)
-    return eigsh(operator, rank, v0=start, ncv=min(nodes, 20 + 3 * rank // 2))[1]
 
 
 class LowRankLayer(Layer):

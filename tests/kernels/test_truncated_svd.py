@@ -1,0 +1,39 @@
+"""The sparse solver against a dense one, on graphs whose singular values repeat."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from robustbench_gnn.kernels.truncated_svd import truncated_svd
+
+GRAPHS = {
+    "many small parts": nx.gnm_random_graph(200, 130, seed=1),
+    "other small parts": nx.gnm_random_graph(200, 130, seed=12),
+    "of a low rank": nx.gnm_random_graph(200, 15, seed=0),
+    "equal stars": nx.disjoint_union_all([nx.star_graph(5)] * 12 + [nx.path_graph(3)] * 30),
+    "a grid": nx.grid_2d_graph(12, 12),
+    "a ring": nx.cycle_graph(150),
+    "complete": nx.complete_graph(120),
+    "tiny": nx.path_graph(5),
+}
+
+
+def components(dense, rank):
+    edges = np.stack(dense.nonzero())
+    return truncated_svd(edges, np.ones(edges.shape[1]), len(dense), rank)
+
+
+@pytest.mark.parametrize("rank", [1, 10, 20, 50])
+@pytest.mark.parametrize("name", GRAPHS)
+def test_no_copy_of_a_repeated_value_is_missed(name, rank):
+    dense = nx.to_numpy_array(GRAPHS[name])
+    u, s, vt = np.linalg.svd(dense)
+    kept = s > np.append(s, np.zeros(rank))[rank] + 1e-6
+    left, values, right = components(dense, rank)
+    np.testing.assert_allclose(left * values @ right.T, u[:, kept] * s[kept] @ vt[kept], atol=1e-6)
+
+
+@pytest.mark.parametrize("pairs", [4, 60], ids=["dense", "sparse"])
+def test_components_that_tie_with_the_first_left_out_are_left_out_too(pairs):
+    graph = nx.disjoint_union_all([nx.star_graph(4)] + [nx.path_graph(2)] * pairs)
+    np.testing.assert_allclose(components(nx.to_numpy_array(graph), 8)[1], [2, 2])
