@@ -40,7 +40,9 @@ def _verdict(panel: Panel, standings: Standings) -> str:
     mean = f"{100 * standings.scores[leaders[0]].mean():.1f}%"
     score = f"{mean} {metric} under attack" if panel.is_attacked else f"{mean} clean {metric}"
     name = f"The baseline {leaders[0]}" if leaders[0] in panel.baselines else leaders[0]
-    if len(leaders) > _MOST_NAMED:
+    if len(leaders) > 1 and not standings.has_splits and standings.one_split_ties_all:
+        verdict = f"{name} has the highest mean, {score}. One split allows no test of the order."
+    elif len(leaders) > _MOST_NAMED:
         others = f"the data cannot separate it from {len(leaders) - 1} others"
         verdict = f"{name} has the highest mean, {score}, but {others}."
     elif len(leaders) > 1:

@@ -155,14 +155,19 @@ class Panel:
         """Poisoning reaches a distilled model, so there it is a contender like any other."""
         return [m.label for m in self.models if m.baseline and not (m.distilled and self.poisons)]
 
-    @property
+    @cached_property
     def floor_model(self) -> Model | None:
-        """The first that ignores the edges. A distilled one must not have seen the scored nodes."""
+        """The first plain MLP or the first distilled one, whichever scores higher.
+
+        A distilled one counts only if it has not seen the scored nodes.
+        """
         if self.dataset.track != "node" or (self.targeting and self.targeting.depends_on_victim):
             return None
         fair = THREATS[self.threat].hides_scored
         floors = [m for m in self.models if m.baseline and (fair or not m.distilled)]
-        return max(floors, key=lambda model: model.distilled, default=None)
+        firsts = {model.distilled: model for model in reversed(floors)}
+        means = self.worst[self.worst["budget"] == 0].groupby("model")["value"].mean()
+        return max(firsts.values(), key=lambda model: means.get(model.label, -1), default=None)
 
     @property
     def floor(self) -> pd.Series | None:

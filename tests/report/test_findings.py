@@ -34,8 +34,10 @@ def test_the_findings_agree_with_the_tables(seed):
     for table in ranking(panel), Board([], panel).table:
         ranks = {row[1]: row[0] for row in table.rows}
         first = {model for model in ranks if ranks[model] in ("1", "1=")}
-        assert named_in(verdict) == first
-        assert ("cannot separate" in verdict) == (len(first) > 1)
+        is_untested = panel.one_split_ties_all and panel.manifest.splits == 1
+        assert named_in(verdict) == ({table.rows[0][1]} if is_untested else first)
+        assert ("allows no test" in verdict) == is_untested
+        assert ("cannot separate" in verdict) == (len(first) > 1 and not is_untested)
         assert ("holds up best" in verdict) == (len(first) == 1)
         if len(first) == 1:
             assert f"{table.rows[0][table.header.index('Attacked mean')].value:.1f}%" in verdict

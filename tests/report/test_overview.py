@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from robustbench_gnn.report.leaderboard.overview import AgainstTheFloor, Overview
+from robustbench_gnn.report.leaderboard.board import Board
+from robustbench_gnn.report.leaderboard.floor import AgainstTheFloor
+from robustbench_gnn.report.leaderboard.overview import Overview
 from robustbench_gnn.report.panel import make_panels
 from tests.report.made_up import run_of
 
@@ -29,9 +31,9 @@ def ranking(splits=5, data="toy", **adaptive):
 @pytest.mark.parametrize(
     ("score", "sentence"),
     [
-        (0.7, "Surely above the floor, mlp at 60.0%: gcn. The best is gcn at 70.0%."),
-        (0.603, "No model is surely above the floor, mlp at 60.0%. The highest mean is that of"),
-        (0.5, "No model reaches the floor, mlp at 60.0%. The nearest is gcn at 50.0%."),
+        (0.7, "gcn at 70.0% is surely above the floor of 60.0% (mlp)."),
+        (0.603, "No model is surely above the floor of 60.0% (mlp). The highest mean is that of"),
+        (0.5, "No model reaches the floor of 60.0% (mlp). The nearest is gcn at 50.0%."),
     ],
 )
 def test_a_model_holds_only_if_a_paired_test_puts_it_above_the_floor(score, sentence):
@@ -43,6 +45,39 @@ def test_a_floor_without_features_is_called_a_guess():
     bare = replace(panel, dataset=panel.dataset.model_copy(update={"summary": {"features": 0}}))
     assert AgainstTheFloor(bare).sentence().endswith("so that floor can only guess.")
     assert "guess" not in AgainstTheFloor(panel).sentence()
+    assert Overview("", [ranking(data="papers", gcn=0.7), AgainstTheFloor(bare)]).headline == (
+        "A model surely beats the floor in 1 of 1 rankings: papers, evasion. "
+        "That leaves out toy, where the floor has no features to read."
+    )
+
+
+@pytest.mark.parametrize(
+    ("threat", "distilled", "floor"),
+    [("inductive", 0.7, "student"), ("inductive", 0.5, "mlp"), ("evasion", 0.7, "mlp")],
+)
+def test_the_floor_is_the_better_of_the_mlps_that_have_not_seen_the_scored_nodes(
+    threat, distilled, floor
+):
+    scores = {"mlp": 0.6, "student": distilled, "gcn": 0.55}
+    results, run = run_of(lambda model, *_: {"accuracy": scores[model]}, list(scores), {"dice": {}})
+    run.models[1].baseline = run.models[1].distilled = True
+    found = AgainstTheFloor(replace(make_panels(results, run)[0], threat=threat))
+    assert (found.floor, found.ahead) == (floor, [])
+
+
+@pytest.mark.parametrize("threat", ["poisoning", "evasion"])
+def test_a_defence_that_no_poisoning_attack_copies_is_named_beside_its_score(threat):
+    panel = replace(ranking(rung=0.7, gcn=0.7).panel, threat=threat)
+    for said in AgainstTheFloor(panel).sentence(), " ".join(Board([], panel).table.warnings):
+        assert ("copies the defence of rung." in said) == (threat == "poisoning")
+
+
+def test_a_ranking_explains_a_tie_with_the_floor_that_the_overview_does_not_have():
+    def verdict(**scores):
+        return Board([], ranking(**scores).panel).findings[0]
+
+    assert "against the floor alone puts gcn above mlp" in verdict(gcn=0.612, gat=0.612 + 1e-13)
+    assert "floor alone" not in verdict(gcn=0.7, gat=0.4)
 
 
 def test_a_lead_that_would_count_alone_does_not_among_several_models():
@@ -80,7 +115,7 @@ def test_the_headline_keeps_the_data_on_which_nothing_holds_beside_that_on_which
 def test_one_split_neither_proves_a_lead_over_the_floor_nor_hides_it():
     one = ranking(splits=1, gcn=0.9, gat=0.4)
     overview = Overview("large", [one])
-    assert one.sentence().startswith("On one split, above the floor, mlp at 60.0%: gcn.")
+    assert one.sentence().startswith("On one split, gcn at 90.0% is above the floor of 60.0%")
     assert overview.headline == (
         "large has one split, which allows no test. "
         "A model is ahead of the floor in 1 of 1 rankings: toy, evasion."

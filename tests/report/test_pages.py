@@ -74,6 +74,13 @@ def test_a_page_is_self_contained_and_fits_the_window(report, evaluate, page, wi
     assert found == {"overflow": 0, "drawn": [True], "fetched": []}
 
 
+@needs_chromium
+@pytest.mark.parametrize(("width", "is_cut"), [(500, True), (1280, False)])
+def test_a_table_that_is_wider_than_the_window_says_so(evaluate, width, is_cut):
+    script = 'return getComputedStyle(document.querySelector(".scroll"), "::before").content;'
+    assert ("Scroll sideways" in evaluate(LEADERBOARD, script, width)) == is_cut
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_tables_compile_and_fit_the_page(report, tmp_path):
     tables = [path.read_text() for path in report.parent.glob("tables/*.tex")]

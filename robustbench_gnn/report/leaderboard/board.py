@@ -12,7 +12,8 @@ from robustbench_gnn.records.protocols import PROTOCOLS
 from robustbench_gnn.records.schema import Manifest
 from robustbench_gnn.records.sizes import sizes_of
 from robustbench_gnn.report import cautions, notes, scores
-from robustbench_gnn.report.findings import findings
+from robustbench_gnn.report.findings import findings, listed
+from robustbench_gnn.report.leaderboard.floor import AgainstTheFloor
 from robustbench_gnn.report.panel import Panel, contest_stem, rankings, slug
 from robustbench_gnn.report.standings import Standings
 from robustbench_gnn.report.table import MISSING, Number, Table
@@ -30,7 +31,19 @@ class Board:
 
     @cached_property
     def findings(self) -> list[str]:
-        return findings(self.panel)
+        verdict, *rest = findings(self.panel)
+        ranking, standings = self.against_the_floor, Standings.of(self.panel)
+        tied = [model for model in ranking.winners if ranking.floor in standings.tied_with(model)]
+        if tied:
+            verdict += (
+                f" A test against the floor alone puts {listed(tied)} above {ranking.floor}. "
+                "The ranking is stricter, since it tests every pair of models."
+            )
+        return [verdict, *rest]
+
+    @cached_property
+    def against_the_floor(self) -> AgainstTheFloor:
+        return AgainstTheFloor(self.panel)
 
     @cached_property
     def table(self) -> Table:
@@ -68,6 +81,11 @@ class Board:
         rows = [row(model) for model in dict.fromkeys([*ranks, *panel.labels])]
         title = f"{panel.title}: ranked by worst-case {panel.in_a_sentence(panel.ranked_by)} (%)"
         warnings = [*self._gaps(), *self._other_flips(), *cautions.warnings(panel)]
+        if models := self.against_the_floor.not_copied:
+            warnings.append(
+                f"Warning: no attack here copies the defence of {listed(models)}. "
+                "One that does may do more harm."
+            )
         return Table(title, header, rows, said, warnings, sizes_of(panel.dataset))
 
     @property

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from robustbench_gnn.report.canvas import titled_figure
 from robustbench_gnn.report.figures import BAND_OPACITY, budget_scale, mark_budgets
-from robustbench_gnn.report.leaderboard.overview import AgainstTheFloor
+from robustbench_gnn.report.leaderboard.floor import AgainstTheFloor
 from robustbench_gnn.report.palette import BLACK, looks_in
 from robustbench_gnn.report.panel import Panel
 
@@ -23,12 +23,15 @@ def curves_of_each(panel: Panel) -> Figure:
     columns = min(_COLUMNS, len(shown))
     rows, metric = math.ceil(len(shown) / columns), panel.metrics[panel.ranked_by]
     floor = f" Dashed: the floor, {ranking.floor}." if ranking.floor else ""
-    caption = f"{panel.budget_axis}. {panel.spread} Grey: the other models.{floor}"
+    caption = f"{panel.spread} Grey: the other models.{floor}"
     figure = titled_figure(
-        (0.5 + _COLUMNS * _SIDE, 1 + rows * 1.3), panel.title, caption, panel.style
+        (0.5 + _COLUMNS * _SIDE, 1.2 + rows * 1.3), panel.title, caption, panel.style
     )
-    figure.supylabel(f"{metric} (%)", fontsize="medium")
-    grid = figure.subplots(rows, columns, sharey=True, squeeze=False)
+    plots = figure.add_subfigure(figure.add_gridspec()[0])  # The caption is the figure's x label.
+    plots.supxlabel(panel.budget_axis, fontsize="medium")
+    plots.supylabel(f"{metric} (%)", fontsize="medium")
+    grid = plots.subplots(rows, columns, sharey=True, squeeze=False)
+    grid[0, 0].locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
     for spare in grid.flat[len(shown) :]:
         spare.remove()
     for axes, model in zip(grid.flat, shown, strict=False):

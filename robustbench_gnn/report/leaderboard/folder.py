@@ -20,10 +20,15 @@ from robustbench_gnn.report.pages import FIGURES, TABLES, page, replace_files
 from robustbench_gnn.report.panel import contest_stem, slug
 
 PAGE, _ENTRIES = "index.html", "entries"
+_LEAD = (
+    "How much of each model's score survives the strongest attack that was tried. A model holds "
+    "if it stays above the floor, which is what a simple baseline scores."
+)
 _ABOUT = (
-    "How much of each model's score survives the strongest attack that was tried. Only "
-    "entries with the same protocol, data and threat share a ranking. "
-    "`robustbench-gnn leaderboard build` makes this page from the entries' records."
+    "Only entries with the same protocol, data and threat share a ranking. "
+    "`robustbench-gnn leaderboard build` makes this page from the entries' records. "
+    "The manual's page `docs/leaderboard.md` gives the protocols, and says how far to trust a "
+    "score, how to cite one and how to add a model."
 )
 
 
@@ -79,6 +84,7 @@ def _pages(
     protocols = {board.entries[0].protocol for board in boards}
     html, markdown = (f"{name}.html", f"{name}.md") if name else (PAGE, "README.md")
     shown = {
+        "lead": _LEAD,
         "boards": boards,
         "overviews": overviews(boards),
         "notices": [text for protocol, text in SUPERSEDED.items() if protocol in protocols],
