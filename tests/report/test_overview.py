@@ -76,7 +76,8 @@ def test_a_ranking_explains_a_tie_with_the_floor_that_the_overview_does_not_have
     def verdict(**scores):
         return Board([], ranking(**scores).panel).findings[0]
 
-    assert "against the floor alone puts gcn above mlp" in verdict(gcn=0.612, gat=0.612 + 1e-13)
+    # Each lead has p = 0.02, which passes a correction for two tests and fails one for three.
+    assert "against the floor alone puts gcn and gat above mlp" in verdict(gcn=0.615, gat=0.615)
     assert "floor alone" not in verdict(gcn=0.7, gat=0.4)
 
 
@@ -113,9 +114,9 @@ def test_the_headline_keeps_the_data_on_which_nothing_holds_beside_that_on_which
 
 
 def test_one_split_neither_proves_a_lead_over_the_floor_nor_hides_it():
-    one = ranking(splits=1, gcn=0.9, gat=0.4)
+    one = ranking(splits=1, gcn=0.7 - NOISE[0], gat=0.4)
     overview = Overview("large", [one])
-    assert one.sentence().startswith("On one split, gcn at 90.0% is above the floor of 60.0%")
+    assert one.sentence().startswith("On one split, gcn at 70.0% is above the floor of 60.0%")
     assert overview.headline == (
         "large has one split, which allows no test. "
         "A model is ahead of the floor in 1 of 1 rankings: toy, evasion."
