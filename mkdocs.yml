@@ -17,6 +17,7 @@ plugins:
           options: { show_root_heading: true, show_source: false, show_bases: false }
 nav:
   - Home: README.md
+  - Leaderboard: results/leaderboard/README.md
   - Tutorials:
       - docs/tutorials/first-benchmark.md
       - docs/tutorials/your-defence.md

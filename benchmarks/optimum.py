@@ -1,18 +1,15 @@
 """How far each evasion attack is from the optimum of `bounded-vote`: Cora, inductive.
 
-python -m benchmarks.optimum [--splits N] [MODEL ...]
-
-With models, it shows what `annealing` leaves of those in the same settings.
+python -m benchmarks.optimum [--splits N]
 """
 
 import argparse
-import time
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from robustbench_gnn.attacks import ATTACKS, Annealing, Limits
+from robustbench_gnn.attacks import ATTACKS, Limits
 from robustbench_gnn.attacks.exact.attack import solve
 from robustbench_gnn.attacks.exact.problem import Problem
 from robustbench_gnn.core.graph import Flips
@@ -20,7 +17,7 @@ from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.data import load_dataset
 from robustbench_gnn.evaluate.driver import Driver, fit_victim
 from robustbench_gnn.evaluate.node.task import NodeTask
-from robustbench_gnn.models import GCN, MODELS, BoundedVote
+from robustbench_gnn.models import GCN, BoundedVote
 from robustbench_gnn.threats.inductive import Inductive
 from robustbench_gnn.training.determinism import one_thread
 from robustbench_gnn.training.model_spec import Checkpoint, ModelSpec
@@ -67,23 +64,12 @@ def against_the_optimum(split: int, setting: str, new_nodes_vote: bool) -> dict[
     return accuracies | {"certified": 100 * best.certified / len(objective.nodes)}
 
 
-def under_annealing(split: int, setting: str, model: str) -> dict[str, float]:
-    task, rate = task_of(split, setting), SETTINGS[setting][0]
-    victim = fit_victim(task, split, ModelSpec(MODELS[model], {}), 0)
-    Driver(task, split, Annealing(effort=0.01)).run(0.005, victim)  # This compiles the kernels.
-    start = time.process_time()
-    flips = Driver(task, split, Annealing()).run(rate, victim)
-    return {"seconds": time.process_time() - start, "annealing": accuracy(task, victim, flips)}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*")
     parser.add_argument("--splits", type=int, default=2)
     options = parser.parse_args()
-    measured = under_annealing if options.models else against_the_optimum
-    for case in [(each, model) for each in SETTINGS for model in options.models] or CASES:
-        table = pd.DataFrame([measured(split, *case) for split in range(options.splits)])
+    for case in CASES:
+        table = pd.DataFrame([against_the_optimum(split, *case) for split in range(options.splits)])
         table.loc["mean"] = np.mean(table, axis=0)
         print(case, table.round(1).to_string(), sep="\n", flush=True)
 

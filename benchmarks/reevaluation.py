@@ -11,17 +11,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from robustbench_gnn.config.resolve import PRESETS, Choice, load_config
-from robustbench_gnn.core.errors import percent
 from robustbench_gnn.harness.executor.placement import Placement
 from robustbench_gnn.harness.run import record_run
 from robustbench_gnn.records.entries.checks import check_entry
 from robustbench_gnn.records.entries.entry import Entry, read_entry, write_entry
-from robustbench_gnn.records.published import PublishedTable, published_tables
-from robustbench_gnn.records.scores import Scores
 from robustbench_gnn.report.leaderboard.entries import entries_of
+from robustbench_gnn.report.leaderboard.reevaluated import (
+    STRONGEST,
+    Reevaluation,
+    accuracies,
+    reevaluations_in,
+)
 from robustbench_gnn.report.table import MISSING, Number, mean_of
 
 ROOT = Path(__file__).parents[1]
@@ -31,7 +32,6 @@ PARTS = {
     for name, path in PRESETS.items()
     if name.startswith("published/")
 }
-STRONGEST = "auto"
 
 
 def measure(part: str, models: list[str], changes: dict[str, object], jobs: int) -> None:
@@ -47,54 +47,23 @@ def measure(part: str, models: list[str], changes: dict[str, object], jobs: int)
             write_entry(path, entry)
 
 
-def accuracies(entry: Entry, budget: float, attack: str | None = None) -> pd.Series:
-    """The accuracy on each split under one attack, or the worst of all up to that budget."""
-    rows = entry.results()
-    rows = rows[rows["metric"] == entry.metrics[0]]
-    rows = rows[rows["attack"] == attack] if attack else Scores(rows).worst()
-    return rows[rows["budget"] == budget].groupby("split")["value"].mean()
-
-
-def floor_of(entry: Entry, floors: list[Entry]) -> Number:
-    """The best clean score, on the entry's splits, of the models that read no edge."""
-    if entry.targeted:
-        return Number()
-    return Number(100 * max(accuracies(floor, 0)[: entry.splits].mean() for floor in floors))
-
-
-def tables_for(entry: Entry) -> list[PublishedTable]:
-    return [
-        table
-        for table in published_tables()
-        if (table.dataset, table.threat) == (entry.dataset.label, entry.threat)
-        if entry.model.name in table.accuracies
-    ]
-
-
-def rows_of(part: str, entry: Entry, floors: list[Entry]) -> Iterator[dict[str, str]]:
-    """The cells, by their headings, for each budget that was measured and has a figure."""
-    rows = [
-        (table, table.row(entry.model.name, entry.model.settings)) for table in tables_for(entry)
-    ]
-    link = f"../{(ENTRIES / part).relative_to(ROOT).as_posix()}/{entry.model.label}.json"
-    for budget in (rate for rate in entry.budgets[1:] if rate in rows[0][1]):
-        cells = {
-            "Model": f"[`{entry.model.label}`]({link})",
-            "Splits": str(entry.splits),
-            "Budget": entry.targeted.name_of(budget) if entry.targeted else percent(budget),
-        }
-        if 0 in rows[0][1]:
-            cells["Published, clean"] = Number(100 * rows[0][1][0])
-        cells["Ours, clean"] = Number(100 * accuracies(entry, 0).mean())
-        for table, figures in rows:
-            cells[f"Published, {table.their_attack}"] = Number(100 * figures[budget])
-            if table.attack != STRONGEST:
-                ours = accuracies(entry, budget, table.attack).mean()
-                cells[f"Ours, `{table.attack}`"] = Number(100 * ours)
-        strongest, published = accuracies(entry, budget), min(row[budget] for _, row in rows)
-        cells["Ours, strongest"] = mean_of(strongest)
-        cells["Change"] = Number(100 * (strongest.mean() - published), form="+.1f")
-        yield cells | {"Floor": floor_of(entry, floors)}
+def cells_of(found: Reevaluation) -> dict[str, str]:
+    """A row's cells, by their headings."""
+    entry, (_, first) = found.entry, found.published[0]
+    cells = {
+        "Model": f"[`{entry.model.label}`](../{found.path.relative_to(ROOT).as_posix()})",
+        "Splits": str(entry.splits),
+        "Budget": found.budget_name,
+    }
+    if 0 in first:
+        cells["Published, clean"] = Number(100 * first[0])
+    cells["Ours, clean"] = Number(100 * accuracies(entry, 0).mean())
+    for table, figures in found.published:
+        cells[f"Published, {table.their_attack}"] = Number(100 * figures[found.budget])
+        if table.attack != STRONGEST:
+            cells[f"Ours, `{table.attack}`"] = found.under(table.attack)
+    cells["Ours, strongest"] = mean_of(found.strongest)
+    return cells | {"Change": found.change, "Floor": found.floor}
 
 
 def grid(rows: list[dict[str, str]]) -> str:
@@ -104,12 +73,12 @@ def grid(rows: list[dict[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def sources(entries: list[Entry]) -> Iterator[str]:
+def sources(rows: list[Reevaluation]) -> Iterator[str]:
     models = defaultdict(dict)
-    for entry in entries:
-        for table in tables_for(entry):
+    for row in rows:
+        for table, _ in row.published:
             source = f"[{table.source}]({table.url})" if table.url else table.source
-            models[f"{source}, {table.taken_from}"][f"`{entry.model.name}`"] = None
+            models[f"{source}, {table.taken_from}"][f"`{row.entry.model.name}`"] = None
     for source, names in models.items():
         which = f" for {', '.join(names)}" if len(models) > 1 else ""
         yield f"Source{which}: {source}."
@@ -126,14 +95,14 @@ def commands(part: str, entries: list[Entry]) -> Iterator[str]:
 
 def section(part: str) -> str:
     """A part's table, with its sources, its commands and the models that it still lacks."""
-    stored = {path.stem: read_entry(path) for path in sorted((ENTRIES / part).glob("*.json"))}
-    floors = [entry for entry in stored.values() if entry.model.baseline]
+    found = list(reevaluations_in(ENTRIES / part))
+    stored = {row.entry.model.label: row.entry for row in found}
     listed = [{"name": m} if isinstance(m, str) else m for m in PARTS[part]["models"]]
     labels = [model.get("label", model["name"]) for model in listed]
     entries, blocks = [stored[label] for label in labels if label in stored], []
     if entries:
-        blocks.append(grid([row for entry in entries for row in rows_of(part, entry, floors)]))
-        blocks.append(" ".join(sources(entries)))
+        rows = [row for entry in entries for row in found if row.entry is entry]
+        blocks += [grid([*map(cells_of, rows)]), " ".join(sources(rows))]
         blocks.append("\n".join(["```sh", *commands(part, entries), "```"]))
     if missing := [f"`{label}`" for label in labels if label not in stored]:
         blocks.append(f"In `published/{part}`, and not measured here: {', '.join(missing)}.")

@@ -14,7 +14,6 @@ from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from unittest import mock
 
 import robustbench_gnn
 from benchmarks.measuring import in_own_process
@@ -59,8 +58,7 @@ def config_of(model: str, dataset: str, options: argparse.Namespace) -> dict[str
 
 
 def verdict(config: dict[str, Any]) -> Verdict:
-    # A run times its jobs by the wall clock, which would count other programs' work too.
-    with TemporaryDirectory() as out, mock.patch("time.perf_counter", time.process_time):
+    with TemporaryDirectory() as out:
         start = time.process_time()
         robustbench_gnn.run(config, out, progress=False)
         seconds = time.process_time() - start

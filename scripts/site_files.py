@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).parents[1].resolve()
 LINK = re.compile(r"\]\((?!https?:)([^)# ]+)")
@@ -23,10 +24,16 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         seen.add(path)
         name = path.relative_to(ROOT).as_posix()
         file = File(name, str(ROOT), config.site_dir, config.use_directory_urls)
-        if path.suffix == ".html":  # The Markdown beside it takes that name.
-            file.dest_uri = name.replace(".html", "-sortable.html")
         if path.suffix == ".md":
             links = LINK.findall(path.read_text(encoding="utf-8"))
             waiting += [(path.parent / link).resolve() for link in links]
         site.append(file)
     return site
+
+
+def on_post_page(output: str, page: Page, config: MkDocsConfig) -> str:
+    """Show the leaderboard's own HTML page in place of its plainer Markdown twin."""
+    own = (ROOT / page.file.src_uri).with_name("index.html")
+    if page.file.name != "README" or not own.is_file():
+        return output
+    return re.sub(r'(href="[^":]+)\.md"', r'\1.html"', own.read_text(encoding="utf-8"))

@@ -99,7 +99,7 @@ def test_a_plug_in_copy_of_a_built_in_model_meets_the_same_attacks(config, run, 
 
 
 def test_a_board_warns_of_old_entries_that_met_fewer_surrogates():
-    folder = Path(__file__).parents[1] / "results/leaderboard/entries/standard-2"
+    folder = Path(__file__).parent / "records/standard-2"
     old, other = (read_entry(folder / f"cora-poisoning-{name}.json") for name in ("gcn", "gat"))
     entrant = other.model_copy(update={"model": other.model.model_copy(update={"code": "1"})})
     for entries, is_said in ([old, other], False), ([old, entrant], True):

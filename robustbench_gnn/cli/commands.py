@@ -57,6 +57,9 @@ def run(
         Path | None, typer.Option(metavar="DIR", help="Share finished jobs with other runs here.")
     ] = None,
     flips: FlipsFolder = None,
+    board: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also enter the run on this leaderboard.")
+    ] = None,
     plugins: Plugins = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -92,7 +95,11 @@ def run(
     typer.echo(f"Jobs: {counts}.", err=True)
     _show(outcome.report)
     if execution.failures:
+        if board:
+            typer.echo(f"Nothing was entered on {board}, since jobs failed.", err=True)
         raise typer.Exit(FAILED)
+    if board:
+        leaderboard.add(folder, board)
 
 
 @app.command()

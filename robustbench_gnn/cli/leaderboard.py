@@ -38,7 +38,8 @@ def add(
 ) -> None:
     """Write an entry for each model, dataset and threat of a run, and build the pages."""
     with exit_statuses():
-        from robustbench_gnn.report.leaderboard.folder import PAGE, add_run, build_pages
+        from robustbench_gnn.report.leaderboard.folder import add_run, build_pages
+        from robustbench_gnn.report.leaderboard.pages import PAGE
 
         for line in add_run(run, board, replace):
             typer.echo(line)
@@ -50,10 +51,11 @@ def add(
 def build(board: Folder = _USUAL) -> None:
     """Render the pages from the entries."""
     with exit_statuses():
-        from robustbench_gnn.report.leaderboard.folder import PAGE, build_pages
+        from robustbench_gnn.report.leaderboard.folder import build_pages
+        from robustbench_gnn.report.leaderboard.pages import PAGE
 
         for ranking in build_pages(board):
-            typer.echo(ranking.table.text(ranking.title))
+            typer.echo(ranking.table.text())
             if ranking.challenges:
                 typer.echo(ranking.challenges.text())
     typer.echo(f"Leaderboard: {board / PAGE}")
@@ -92,7 +94,8 @@ def challenge(
         from robustbench_gnn.harness.challenge import Challenger, challenge
         from robustbench_gnn.harness.executor.placement import Placement
         from robustbench_gnn.report.leaderboard import lookup
-        from robustbench_gnn.report.leaderboard.folder import PAGE, build_pages
+        from robustbench_gnn.report.leaderboard.folder import build_pages
+        from robustbench_gnn.report.leaderboard.pages import PAGE
 
         given = settings_table(settings or [], "--set", "steps=200")
         challenger = Challenger(attack, given, flips, credit)

@@ -32,6 +32,7 @@ PRESETS = {
     path.relative_to(_PRESETS).with_suffix("").as_posix(): path
     for path in sorted(_PRESETS.rglob("*.toml"))
 }
+PRESETS["standard"] = PRESETS["standard-3"]
 _MOST_RUNS = 1_000_000
 _MOST_DEPTH = 20  # of lists and tables inside each other
 
@@ -106,12 +107,10 @@ def load_config(source: ConfigSource, choice: Choice = Choice()) -> Config:
 def _preset(name: str) -> str:
     if preset := spelled_as(name, PRESETS):
         return preset
-    if protocol := spelled_as(name, ["standard", *SUPERSEDED]):
-        protocol = next(iter(SUPERSEDED)) if protocol == "standard" else protocol
+    if protocol := spelled_as(name, SUPERSEDED):
         raise InputError(
             f"the protocol {protocol} is superseded, and this version has no preset for it. "
-            f"{way_back(SUPERSEDED[protocol].release)} For a leaderboard under today's rules, "
-            "run a config of your own: see docs/leaderboard.md."
+            f"{way_back(SUPERSEDED[protocol].release)} Today's protocol is the preset standard."
         )
     raise InputError(f"{unknown('preset', name, PRESETS)} Or give a .toml file.")
 
@@ -145,7 +144,8 @@ def read_config(
     listed = each("datasets", _chosen_datasets(keys.datasets, choice.datasets))
     datasets = [dataset_entry(item, folder, place) for item, place, _ in listed]
     data = [dataset.data for dataset in datasets]
-    attacks = _with_auto_on_snapshots(attacks, items, {dataset.track for dataset in datasets})
+    tracks, is_part = {dataset.track for dataset in datasets}, len(listed) < len(keys.datasets)
+    attacks = _with_auto_on_snapshots(attacks, items, tracks, is_part)
     targeted = targeted_table(keys.targeted or {}, folder, f"{where}, targeted", data)
     attacks = [attack.on_targets(targeted) for attack in attacks]
     with placed(where):
@@ -181,12 +181,23 @@ def read_config(
 
 
 def _with_auto_on_snapshots(
-    attacks: list[AttackEntry], items: list[tuple[object, str, Path]], tracks: set[str]
+    attacks: list[AttackEntry],
+    items: list[tuple[object, str, Path]],
+    tracks: set[str],
+    is_part: bool,
 ) -> list[AttackEntry]:
     """Beside a graph, snapshots get an `auto` of their own only if no other attack is for them."""
+
+    def on_snapshots(attack: AttackEntry, item: tuple[object, str, Path]) -> AttackEntry:
+        try:
+            return attack_entry(*item, track="temporal") if attack.members else attack
+        except InputError:
+            if is_part:  # It is for the graphs that `--dataset` left out.
+                return attack
+            raise
+
     if tracks == {"temporal"}:
-        pairs = zip(attacks, items, strict=True)
-        return [attack_entry(*i, track="temporal") if a.members else a for a, i in pairs]
+        return list(map(on_snapshots, attacks, items))
     is_unmet = "temporal" in tracks - {attack.track for attack in attacks}
     if is_unmet and any(attack.members and not attack.given for attack in attacks):
         return [*attacks, attack_entry("auto", "attacks", track="temporal")]

@@ -30,6 +30,7 @@ class APPNP(Decoupled):
           year      = {2019},
         }
     """
+    paper_url = "https://arxiv.org/abs/1810.05997"
     look = "#44AA99", "<"
 
     aggregation: ClassVar[str] = "pagerank"

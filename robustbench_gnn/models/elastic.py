@@ -36,6 +36,7 @@ class ElasticGNN(Decoupled):
           year      = {2021},
         }
     """
+    paper_url = "https://arxiv.org/abs/2107.06996"
     look = "#004488", "s"
     copied_by_surrogate = False
 

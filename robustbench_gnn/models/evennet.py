@@ -35,6 +35,7 @@ class EvenNet(Decoupled):
           year      = {2022},
         }
     """
+    paper_url = "https://arxiv.org/abs/2205.13892"
     look = "#EE3377", "o"
     copied_by_surrogate = False
 

@@ -93,6 +93,7 @@ class GAT(Network):
           year      = {2018},
         }
     """
+    paper_url = "https://arxiv.org/abs/1710.10903"
     look = "#E69F00", "s"
     traces_attention = True
 

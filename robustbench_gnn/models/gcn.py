@@ -40,6 +40,7 @@ class GCN(Network):
           year      = {2017},
         }
     """
+    paper_url = "https://arxiv.org/abs/1609.02907"
     look = "#0072B2", "o"
 
     is_plain_stack = True

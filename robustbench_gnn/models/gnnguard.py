@@ -65,6 +65,7 @@ class GNNGuard(Network):
           year      = {2020},
         }
     """
+    paper_url = "https://arxiv.org/abs/2006.08149"
     description = "with a fixed pruning threshold"
     look = "#999933", "h"
 

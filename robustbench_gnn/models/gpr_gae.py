@@ -123,6 +123,7 @@ class GPRGAE(Network):
           year      = {2025},
         }
     """
+    paper_url = "https://proceedings.mlr.press/v267/lee25af.html"
     description = "with a GCN that is trained on the purified graph"
     look = "#CC3311", "d"
     copied_by_surrogate = False

@@ -34,6 +34,7 @@ class GPRGNN(Decoupled):
           year      = {2021},
         }
     """
+    paper_url = "https://arxiv.org/abs/2006.07988"
     look = "#332288", ">"
 
     aggregation: ClassVar[str] = "pagerank"

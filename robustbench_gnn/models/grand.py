@@ -63,6 +63,7 @@ class GRAND(Network):
           year      = {2020},
         }
     """
+    paper_url = "https://arxiv.org/abs/2005.11079"
     look = "#BB5566", "v"
     copied_by_surrogate = False
 

@@ -45,6 +45,7 @@ class JaccardGCN(GCN):
           year      = {2019},
         }
     """
+    paper_url = "https://arxiv.org/abs/1903.01610"
     look = "#D55E00", "P"
 
     is_plain_stack = True

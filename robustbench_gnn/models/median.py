@@ -59,6 +59,7 @@ class MedianGNN(Network):
     """
 
     citation = TrimmedMeanGNN.citation
+    paper_url = "https://arxiv.org/abs/2108.06280"
     look = "#009E73", "^"
     traces_attention = True
 

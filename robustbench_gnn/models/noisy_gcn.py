@@ -40,6 +40,7 @@ class NoisyGCN(GCN):
           year      = {2024},
         }
     """
+    paper_url = "https://arxiv.org/abs/2402.13987"
     look = "#77AADD", "s"
 
     search_space: ClassVar[SearchSpace] = GCN.search_space | {"noise": FloatDistribution(0.0, 0.15)}

@@ -36,6 +36,7 @@ class RUNG(Decoupled):
           year      = {2024},
         }
     """
+    paper_url = "https://arxiv.org/abs/2311.14934"
     look = "#997700", "*"
     copied_by_surrogate = False
 

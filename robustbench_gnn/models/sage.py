@@ -44,6 +44,7 @@ class GraphSAGE(Network):
           year      = {2017},
         }
     """
+    paper_url = "https://arxiv.org/abs/1706.02216"
     description = "with the mean of all neighbours"
     look = "#EE8866", "^"
 

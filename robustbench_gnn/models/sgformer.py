@@ -64,6 +64,7 @@ class SGFormer(Network):
           year      = {2023},
         }
     """
+    paper_url = "https://arxiv.org/abs/2306.10759"
     look = "#BBCC33", "D"
 
     aggregation: ClassVar[str] = "gcn"

@@ -49,6 +49,7 @@ class SoftMedianGNN(Network):
           year      = {2021},
         }
     """
+    paper_url = "https://arxiv.org/abs/2110.14038"
     description = "without the diffusion"
     look = "#CC79A7", "D"
 

@@ -130,6 +130,7 @@ class SoftMedianGDC(Network):
     """
 
     citation = SoftMedianGNN.citation + _GASTEIGER
+    paper_url = "https://arxiv.org/abs/2110.14038"
     look = "#AA4499", "d"
     copied_by_surrogate = False
 

@@ -31,6 +31,7 @@ class STRG(GCN):
           year      = {2023},
         }
     """
+    paper_url = "https://openreview.net/forum?id=dSYoPjM5J_W"
     description = "with guesses from a logistic regression"
     look = "#882255", "p"
 

@@ -98,6 +98,7 @@ class SVDGCN(Network):
           year      = {2020},
         }
     """
+    paper_url = "https://doi.org/10.1145/3336191.3371789"
     look = "#000000", "X"
     copied_by_surrogate = False
     is_plain_stack = True

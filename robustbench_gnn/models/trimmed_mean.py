@@ -73,6 +73,7 @@ class TrimmedMeanGNN(Network):
           year      = {2021},
         }
     """
+    paper_url = "https://arxiv.org/abs/2108.06280"
     look = "#56B4E9", "v"
 
     aggregation: ClassVar[str] = "mean"

@@ -85,6 +85,8 @@ class Table:
     groups: list[str] = field(default_factory=list)  # a heading above each of `header`, or ""
     is_wide: bool = False  # whether it spans both columns of a page
     has_blocks: bool = False  # Then a terminal and LaTeX show the first column as headings of rows.
+    links: Sequence[dict[str, str]] = ()  # for each row, addresses by their names. "" is none.
+    floor_row: int | None = None  # which a page marks
     style: Style = Style()
 
     @property
@@ -119,7 +121,11 @@ class Table:
         return "\n".join([title, "", header, rule, *body, "", *notes, ""])
 
     def markdown(self, title: str = "", verdict: str = "") -> str:
-        grid = self._grid(self._cells(self.headings, as_markdown, "**{}**"), "pipe")
+        cells = self._cells(self.headings, as_markdown, "**{}**")
+        links = (" ".join(f"[{n}]({to})" for n, to in own.items() if to) for own in self.links)
+        for row, last in zip(cells, ["Links", *links] if self.links else [], strict=False):
+            row.append(last)
+        grid = self._grid(cells, "pipe")
         notes = "\n".join(f"- {as_markdown(line)}" for line in [*self.warnings, *self.footnotes])
         parts = f"## {as_markdown(title or self.title)}", as_markdown(verdict), grid, notes
         text = "\n\n".join(filter(None, parts)) + "\n"

@@ -16,7 +16,7 @@ from robustbench_gnn.report.analysis.comparison import make_comparisons
 from robustbench_gnn.threats.scope import Targeting
 from tests.report.made_up import made_up_run
 
-ENTRIES = Path(__file__).parents[2] / "results/leaderboard/entries"
+ENTRIES = Path(__file__).parent
 
 
 def test_the_worst_case_is_the_lowest_score_of_each_training_up_to_each_budget():

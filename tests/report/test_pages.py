@@ -1,25 +1,17 @@
 """The pages in a real browser, and the tables in a real LaTeX."""
 
-import html
-import json
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from robustbench_gnn.records.run.files import write_records
 from robustbench_gnn.report.build import build_report
+from robustbench_gnn.report.leaderboard.lookup import PUBLISHED
+from tests.report.browser import in_browser, needs_chromium
 from tests.report.made_up import made_up_run
 
 NAME = r"<b>&_%#{~^\$"
-LEADERBOARD = Path(__file__).parents[2] / "results/leaderboard/index.html"
-BROWSER = (
-    "chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "
-    "--disable-background-networking --disable-component-update --dump-dom"
-)
-needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 
 
 @pytest.fixture(scope="module")
@@ -29,23 +21,8 @@ def report(tmp_path_factory):
     return build_report(folder).page
 
 
-@pytest.fixture
-def evaluate(tmp_path):
-    """What a script returns, on a copy of the page that has no file beside it."""
-
-    def in_browser(page, script, width=1280):
-        probe = f"document.body.dataset.found = JSON.stringify((() => {{ {script} }})())"
-        copy = tmp_path / "page.html"
-        copy.write_text(f"{page.read_text()}<script>onload = () => {probe}</script>")
-        own = [f"--user-data-dir={tmp_path}/profile", f"--window-size={width},900", copy.as_uri()]
-        dom = subprocess.run([*BROWSER.split(), *own], capture_output=True, text=True, timeout=120)
-        return json.loads(html.unescape(re.search('data-found="(.*?)"', dom.stdout)[1]))
-
-    return in_browser
-
-
 @needs_chromium
-def test_a_click_sorts_by_the_column_and_a_name_stays_text(report, evaluate):
+def test_a_click_sorts_by_the_column_and_a_name_stays_text(report):
     script = """
         const table = document.querySelector("table");
         const column = i => [...table.tBodies[0].rows].map(row => row.cells[i].textContent);
@@ -54,26 +31,27 @@ def test_a_click_sorts_by_the_column_and_a_name_stays_text(report, evaluate):
     """
     best_first, worst_first = ["mlp", NAME], [NAME, "mlp"]
     by_name, by_score = [worst_first, best_first], [best_first, worst_first]
-    assert evaluate(report, script) == [best_first, *by_name, *by_score, None]
+    assert in_browser(report, script) == [best_first, *by_name, *by_score, None]
 
 
 @needs_chromium
-@pytest.mark.parametrize("width", [500, 1280])
+@pytest.mark.parametrize("width", [360, 1280])
 @pytest.mark.parametrize("page", ["report", "leaderboard"])
-def test_a_page_is_self_contained_and_fits_the_window_or_says_so(report, evaluate, page, width):
+def test_a_page_is_self_contained_and_fits_the_window_or_says_so(report, page, width):
     script = """
         for (const part of document.querySelectorAll("details")) part.open = true;
         const root = document.documentElement, sources = document.querySelectorAll("[src], link");
+        const table = document.querySelector(".first .scroll") ?? root;
         return {
-            hint: getComputedStyle(document.querySelector(".scroll"), "::before").content,
+            hint: getComputedStyle(table, "::before").content,
             overflow: root.scrollWidth - root.clientWidth,
             drawn: [...new Set([...document.images].map(image => image.naturalWidth > 0))],
             fetched: [...sources].filter(each => !(each.src || each.href).startsWith("data:")),
         };
     """
-    found = evaluate(report if page == "report" else LEADERBOARD, script, width)
+    found = in_browser(report if page == "report" else PUBLISHED / "index.html", script, width)
     says_to_scroll = "Scroll sideways" in found.pop("hint")
-    assert page == "report" or says_to_scroll == (width == 500)
+    assert page == "report" or says_to_scroll == (width == 360)
     assert found == {"overflow": 0, "drawn": [True], "fetched": []}
 
 

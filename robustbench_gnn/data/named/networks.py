@@ -126,6 +126,12 @@ NETWORKS = {
         Cut(snapshots=40, end="60d", max_nodes=200),
         citation=_PANZARASA,
     ),
+    "collegemsg-whole": TemporalBenchmark(
+        "collegemsg.csv.gz",
+        "The same messages, with every student and all 194 days.",
+        Cut(snapshots=40),
+        citation=_PANZARASA,
+    ),
     "contact": TemporalBenchmark(
         "ia-contact.edges",
         "Contacts between wireless devices (Chaintreau et al., 2007).",

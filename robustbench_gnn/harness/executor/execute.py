@@ -144,9 +144,9 @@ def _attempt(
         if None in inputs.values():
             raise FileNotFoundError("an input was removed from the cache during the run.")
         with one_thread(), watching(*plugins):
-            start = time.perf_counter()
+            start = time.process_time()  # The wall clock would count other programs' work too.
             record = work(**inputs)
-            record = replace(record, seconds=time.perf_counter() - start, processor=processor())
+            record = replace(record, seconds=time.process_time() - start, processor=processor())
         inherited = {p: h for given in inputs.values() if given for p, h in given.reads.items()}
         return replace(record, reads=read_by(plugins) | inherited)
     except USERS_ERRORS as error:

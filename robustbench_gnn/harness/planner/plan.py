@@ -59,7 +59,8 @@ def make_plan(config: Config, device: str = "cpu", here: bool = True) -> Plan:
         tasks = [dataset.task(split, device) for split in range(config.splits)]
         models = [model for model in config.models if model.track == dataset.track]
         attacks = [attack for attack in config.every_attack if attack.track == dataset.track]
-        for member, notice in left_out(tasks[0], dataset.label, config.attacks):
+        listed = [attack for attack in config.attacks if attack.track == dataset.track]
+        for member, notice in left_out(tasks[0], dataset.label, listed):
             attacks = [a for a in attacks if (a.label, a.contest) != (member.label, member.contest)]
             plan.skips += [skipped_for_size(dataset.label, model, member) for model in models]
             plan.notices.append(notice)

@@ -24,6 +24,7 @@ from robustbench_gnn.data import BlockModel, Dataset
 from robustbench_gnn.data.named import BENCHMARKS, prognn
 from robustbench_gnn.data.named.networks import NETWORKS
 from robustbench_gnn.data.named.paper_splits import WITH_A_PAPERS_SPLITS
+from robustbench_gnn.models import MODELS
 from robustbench_gnn.plugins.loading import file_hash
 from robustbench_gnn.plugins.settings import defaults
 from robustbench_gnn.records.history.former_rules import model_revision
@@ -110,7 +111,9 @@ def _about_model(entry: ModelEntry) -> About:
     parts = {"base": _about_model(entry.base)} if entry.base else {}
     if entry.training_attack:
         parts["adversarial"] = About.of(entry.training_attack.made_by)
-    return replace(about, look=about.look if entry.label == entry.name else None, parts=parts)
+    look = about.look if entry.label == entry.name else None
+    module = model.__module__ if model in MODELS.values() else ""
+    return replace(about, look=look, module=module, parts=parts)
 
 
 def _attack(entry: AttackEntry) -> schema.Attack:

@@ -55,6 +55,7 @@ class EdgeBank(Baseline):
           year      = {2022},
         }
     """
+    paper_url = "https://arxiv.org/abs/2207.10128"
     look = "#009E73", "^"
 
     def forward(self, window: Tensor) -> Tensor:

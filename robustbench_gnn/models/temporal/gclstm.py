@@ -181,6 +181,7 @@ class GCLSTM(nn.Module):
           year    = {2022},
         }
     """
+    paper_url = "https://arxiv.org/abs/1812.04206"
     look = "#0072B2", "o"
 
     track: ClassVar[str] = "temporal"

@@ -28,6 +28,7 @@ class GCLSTMSkip(GCLSTM):
     """
 
     citation = GCLSTM.citation
+    paper_url = "https://arxiv.org/abs/1812.04206"
     description = "with each pair's own history added to its logit"
     look = "#D55E00", "s"
 

@@ -22,7 +22,7 @@ SUFFIX = ".challenges"
 
 # What a challenge has from its own run. Every other field of an entry is shared with it.
 _OF_THE_RUN = {"attacks", "device", "versions", "pairings", "skips", "caveats", "tuned", "flips"}
-_OF_THE_RUN |= {"metrics", "scores"}
+_OF_THE_RUN |= {"processors", "training_seconds", "metrics", "scores"}
 
 
 class Challenge(Entry):

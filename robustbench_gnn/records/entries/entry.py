@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import pandas as pd
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from robustbench_gnn.core.errors import InputError, percent
 from robustbench_gnn.records.entries.protocols import protocol_named
@@ -58,6 +58,8 @@ class Entry(BaseModel):
     config: Json  # runs this entry alone. Paths are relative to its file.
     device: str
     versions: dict[str, str]
+    processors: list[str] = []  # that ran the jobs
+    training_seconds: PositiveFloat | None = None  # the median of its trainings
     pairings: list[schema.Pairing] = []
     skips: list[schema.Skip]
     caveats: list[schema.Caveat]

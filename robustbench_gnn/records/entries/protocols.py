@@ -10,6 +10,28 @@ The latest protocol comes first, and the leaderboard shows its rankings in the o
 from typing import NamedTuple
 
 PROTOCOLS: dict[str, tuple[str, ...]] = {
+    "standard-3": (
+        "57bd691d438249d6",  # cora, poisoning
+        "a06bb1f928a0bd2b",  # cora, inductive
+        "e879c8d9a2af7798",  # cora, targeted inductive
+        "a77d238309e1a43d",  # citeseer, poisoning
+        "56e04e37c6f0e91d",  # citeseer, inductive
+        "0332f23f6bab27ae",  # citeseer, targeted inductive
+        "adf9ae99d5f34279",  # radoslaw, evasion
+        "09040dbdcb9699c5",  # enron, evasion
+    ),
+    "standard-3-large": (
+        "608aa7a26cf4a8d2",  # pubmed, poisoning
+        "ce63a50a3c75750b",  # pubmed, inductive
+        "905fa436f6aad4d1",  # pubmed, targeted inductive
+        "eeb20580df717a24",  # amazon-photo, poisoning
+        "b79aac03f852129f",  # amazon-photo, inductive
+        "afc6cd5d166197b0",  # amazon-photo, targeted inductive
+        "d3f11373a7791d33",  # chameleon, poisoning
+        "e8b1b6cbae2ff959",  # chameleon, inductive
+        "b4a23f506b8af806",  # chameleon, targeted inductive
+        "309672caf95d545f",  # collegemsg-whole, evasion
+    ),
     "standard-2": (
         "508c49b4801ef668",  # cora, poisoning
         "2f7ae88dc48b86bf",  # cora, inductive

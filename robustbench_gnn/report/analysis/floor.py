@@ -11,6 +11,8 @@ from robustbench_gnn.records.run.schema import Model
 from robustbench_gnn.report.analysis.comparison import Comparison
 from robustbench_gnn.report.robustness import crossing
 
+_ANY_DEFENCE = "unrolled"  # This attack trains the model itself, and needs no surrogate.
+
 
 @dataclass(frozen=True)
 class Floor:
@@ -78,9 +80,12 @@ class Floor:
     @property
     def not_copied(self) -> list[str]:
         """The models whose defence the adaptive poisoning attacks leave out."""
-        if not (self.comparison.threat.poisons and self.comparison.adaptive_attacks):
+        comparison = self.comparison
+        if not (comparison.threat.poisons and comparison.adaptive_attacks):
             return []
-        return [m.label for m in self.comparison.models if not m.about.copied_by_surrogate]
+        knowing = {a.label for a in comparison.run.attacks if a.adaptive and a.name == _ANY_DEFENCE}
+        uncopied = (m.label for m in comparison.models if not m.about.copied_by_surrogate)
+        return [model for model in uncopied if knowing.isdisjoint(comparison.attacks_on(model))]
 
     def findings(self) -> Iterator[str]:
         """Say up to which budget each contender stays above the floor."""

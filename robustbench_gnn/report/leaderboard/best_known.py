@@ -14,9 +14,8 @@ from robustbench_gnn.report.analysis.comparison import Comparison, Curve, Curves
 from robustbench_gnn.report.table import Number, Table
 
 EXPLAINED = (
-    "Standard is the score under the protocol's own attacks. Best known also counts the "
-    "challenges, which are attacks that others have run under the same rules. The ranks and all "
-    "other figures are of the best known."
+    "Best known also counts the challenges, which are other attacks under the same rules. The "
+    "ranks and all other figures follow it."
 )
 _NO_DIFFERENCE = 1e-9
 

@@ -1,7 +1,7 @@
 """One ranking: the entries that share a protocol, a dataset and a threat."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from robustbench_gnn.core.notes import Note, warning
 from robustbench_gnn.records.entries.challenge import Challenge
 from robustbench_gnn.records.entries.entry import Entry
 from robustbench_gnn.records.entries.protocols import PROTOCOLS
+from robustbench_gnn.records.metrics import CERTIFIED_ACCURACY
 from robustbench_gnn.records.run.schema import Manifest
 from robustbench_gnn.report.analysis import doubts, notes
 from robustbench_gnn.report.analysis.comparison import Comparison, slug, split_up
@@ -19,8 +20,11 @@ from robustbench_gnn.report.analysis.findings import findings
 from robustbench_gnn.report.analysis.floor import Floor
 from robustbench_gnn.report.exhibits import scores
 from robustbench_gnn.report.leaderboard.best_known import EXPLAINED, BestKnown, challenged
+from robustbench_gnn.report.paper.runtime import in_seconds
 from robustbench_gnn.report.table import MISSING, Number, Table
 from robustbench_gnn.threats import THREATS
+
+_TRAINING = "Training (s)"
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,33 @@ class Board:
     comparison: Comparison
 
     @property
+    def protocol(self) -> str:
+        return self.entries[0].protocol
+
+    @property
+    def protocol_apart(self) -> str:
+        """Its protocol, if that has no name. The named ones of a page share their attacks."""
+        return "" if self.protocol in PROTOCOLS else self.protocol
+
+    @property
+    def data(self) -> tuple[str, str]:
+        return self.comparison.dataset.label, self.comparison.dataset.digest
+
+    @property
+    def stem(self) -> str:
+        return self.comparison.stem
+
+    @property
     def title(self) -> str:
-        return f"{self.comparison.title} ({self.entries[0].protocol})"
+        return f"{self.comparison.title} ({self.protocol})"
+
+    @property
+    def meaning(self) -> str:
+        """Say what happens to a model under this threat, and at which budgets."""
+        comparison = self.comparison
+        aim = " Each target is attacked on its own." if comparison.targeting else ""
+        budgets = f" The budgets are {comparison.budgets_in_words}." * comparison.is_attacked
+        return f"Here {comparison.threat.summary}.{aim}{budgets}"
 
     @cached_property
     def findings(self) -> list[str]:
@@ -50,54 +79,83 @@ class Board:
 
     @cached_property
     def table(self) -> Table:
-        comparison, ranking = self.comparison, self.comparison.ranking
-        ranks, ends = ranking.ranks(), sorted({0, comparison.budgets[-1]})
-        break_evens, best = scores.break_even_column(self.floor), challenged(comparison)
-
-        def standard(model: str) -> list[Number]:
-            return [Number(100 * best.standard[model].attacked.mean())] if best else []
-
-        def row(model: str) -> list[str]:
-            curve = [Number(100 * comparison.worst[model].means[rate]) for rate in ends]
-            if model not in ranks:
-                name = f"{model} (incomplete)"
-                return [MISSING, name, *standard(model), Number(), *curve, Number()]
-            noise = ranking.interval(model)
-            worst = Number(100 * ranking.scores[model].mean(), noise and 100 * noise)
-            behind = list(ranks)[list(ranks).index(model) + 1 :]
-            beaten = set(behind).difference(ranking.tied_with(model))
-            beats = Number(len(beaten), form=".0f")
-            return [ranks[model], model, *standard(model), worst, *curve, beats]
-
-        budgets = ", ".join(comparison.headings(comparison.budgets[1:] or [0]))
-        spread = f"± is a 95% interval over {comparison.runs}."
-        if not ranking.has_splits:
-            spread = "One split gives no interval, and separates no models."
-        said = [
-            f"Each figure is the {comparison.measured()} under the strongest of "
-            f"{', '.join(comparison.single_attacks)}{' and any challenge' if best else ''}.",
-            *([EXPLAINED] if best else []),
-            f"Models are ranked by its mean over {budgets}.",
-            spread,
-            scores.TIES,
-            "Beats counts the models that this test puts below it, whatever their rank.",
-            *notes.power(comparison),
-            comparison.tuning,
-            *notes.threat_notes(comparison),
-            *notes.versions(comparison),
-            *notes.restrictions(comparison),
-            *([scores.BREAK_EVEN] if break_evens else []),
+        comparison, ranks, floor = (
+            self.comparison,
+            self.comparison.ranking.ranks(),
+            self.floor.label,
+        )
+        columns, models = self._columns(), comparison.best_first
+        rows = [
+            [ranks.get(model, MISSING), model if model in ranks else f"{model} (incomplete)"]
+            + [column.get(model, Number()) for column in columns.values()]
+            for model in models
         ]
-        means = ["Standard", "Best known"] if best else ["Attacked mean"]
-        header = ["Rank", "Model", *means, *comparison.headings(ends), "Beats"]
-        rows = [row(m) + [each[m] for each in break_evens.values()] for m in comparison.best_first]
-        title = f"{comparison.title}: ranked by worst-case {comparison.in_a_sentence()} (%)"
+        return Table(
+            f"{self.title}: {comparison.measured()} (%), as the mean over the budgets",
+            ["Rank", "Model", *columns],
+            rows,
+            list(self._notes(columns)),
+            self.warnings,
+            comparison.dataset.sizes,
+            floor_row=models.index(floor) if floor else None,
+        )
+
+    @property
+    def warnings(self) -> list[Note]:
         warnings = [*self._gaps(), *self._other_flips(), *self._fewer_surrogates()]
-        warnings += doubts.warnings(comparison)
-        if models := self.floor.not_copied:
-            text = f"no attack here copies the defence of {listed(models)}. "
+        warnings += doubts.warnings(self.comparison)
+        if uncopied := self.floor.not_copied:
+            text = f"no attack here copies the defence of {listed(uncopied)}. "
             warnings.append(warning("not-copied", text + "One that does may do more harm."))
-        return Table(title, [*header, *break_evens], rows, said, warnings, comparison.dataset.sizes)
+        return warnings
+
+    def _columns(self) -> dict[str, dict[str, Number]]:
+        """The figures by their heading, and then by model. A column without any is left out."""
+        comparison, ranking, best = self.comparison, self.comparison.ranking, self.comparison.worst
+        standard = comparison.worst_case(comparison.attacks)
+        proven = comparison.worst_case(comparison.attacks, CERTIFIED_ACCURACY)
+
+        def best_known(model: str) -> Number:
+            noise = ranking.interval(model)
+            return Number(100 * ranking.scores[model].mean(), noise and 100 * noise)
+
+        break_evens = scores.break_even_column(self.floor)
+        for column in break_evens.values():
+            column[self.floor.label or ""] = Number().shown_as("the floor")
+        timed = {e.model.label: e.training_seconds for e in self.entries if e.training_seconds}
+        columns = {
+            "Clean": {model: Number(100 * curve.means[0]) for model, curve in best.items()},
+            "Standard": {m: Number(100 * curve.attacked.mean()) for m, curve in standard.items()},
+            "Best known": {model: best_known(model) for model in ranking.scores},
+            "Certified": {
+                model.label: Number(100 * proven[model.label].attacked.mean())
+                for model in comparison.certified_models
+            },
+            **break_evens,
+            _TRAINING: {model: in_seconds(seconds) for model, seconds in timed.items()},
+        }
+        return {name: own for name, own in columns.items() if own or name == "Best known"}
+
+    def _notes(self, columns: Collection[str]) -> Iterator[str]:
+        comparison = self.comparison
+        yield f"Standard is the score under the strongest of {listed(comparison.single_attacks)}."
+        yield EXPLAINED
+        if comparison.ranking.has_splits:
+            yield f"± is a 95% interval over {comparison.runs}."
+        else:
+            yield "One split gives no interval, and separates no models."
+        yield scores.TIES
+        yield from notes.power(comparison)
+        if "Certified" in columns:
+            yield "Certified is a proven lower bound: no attack within the budget leaves less."
+        if self.floor.break_evens:
+            yield scores.BREAK_EVEN
+        if _TRAINING in columns:
+            processors = listed(sorted({name for e in self.entries for name in e.processors}))
+            yield f"Training is the median time of one training, on one thread of {processors}."
+        yield comparison.tuning
+        for kind in notes.threat_notes, notes.versions, notes.restrictions:
+            yield from kind(comparison)
 
     @cached_property
     def challenges(self) -> Table | None:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
+from statistics import median
 
 import pandas as pd
 
@@ -30,9 +31,11 @@ def _entry(comparison: Comparison, model: Model, config: Json) -> Entry:
     metrics = [metric for metric in comparison.metrics if metric in values]
     cells = values[metrics].astype(object).where(values.notna(), None)
     is_poisoned = threat.poisons and not comparison.targeting
+    trainings = [each for time in own.times if time.work == "training" for each in time.seconds]
     return Entry(
         **own.model_dump(include={"splits", "seeds", "trials", "tuned_on", "device", "versions"}),
-        **own.model_dump(include={"tuning_budget", "attacks", "pairings", "skips"}),
+        **own.model_dump(include={"tuning_budget", "attacks", "pairings", "skips", "processors"}),
+        training_seconds=float(f"{median(trainings):.3g}") or None if trainings else None,
         budgets=own.budgets_of(comparison.rules.scope),
         targeted=comparison.targeting,
         threat=comparison.rules.threat,

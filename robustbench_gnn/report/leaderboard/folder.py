@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from robustbench_gnn.core.errors import InputError, placed
@@ -15,33 +14,16 @@ from robustbench_gnn.records.entries.challenge import (
 )
 from robustbench_gnn.records.entries.checks import check_alike, check_entry
 from robustbench_gnn.records.entries.entry import Entry, read_entry, write_entry
-from robustbench_gnn.records.entries.protocols import PROTOCOLS, SUPERSEDED
-from robustbench_gnn.records.history.former_rules import way_back
+from robustbench_gnn.records.entries.protocols import PROTOCOLS
 from robustbench_gnn.records.history.identity import short_hash
 from robustbench_gnn.records.output_folder import OutputFolder
 from robustbench_gnn.records.run.files import read_records
 from robustbench_gnn.report.analysis.comparison import slug
-from robustbench_gnn.report.drawing.canvas import render
-from robustbench_gnn.report.drawing.fonts import fonts_for
-from robustbench_gnn.report.exhibits.curves import curves_of_each
 from robustbench_gnn.report.leaderboard.board import Board, board_of, make_boards
 from robustbench_gnn.report.leaderboard.challenges import ChallengeResult
 from robustbench_gnn.report.leaderboard.entries import entries_of
-from robustbench_gnn.report.leaderboard.lookup import ENTRIES, entry_files
-from robustbench_gnn.report.leaderboard.overview import overviews
-from robustbench_gnn.report.pages import FIGURES, TABLES, page
-
-PAGE = "index.html"
-_LEAD = (
-    "How much of each model's score survives the strongest attack that was tried. A model holds "
-    "if it stays above the floor, which is what a simple baseline scores."
-)
-_ABOUT = (
-    "Only entries with the same protocol, data and threat share a ranking. "
-    "`robustbench-gnn leaderboard build` makes this page from the entries' records. "
-    "The manual's page `docs/leaderboard.md` gives the protocols, and says how far to trust a "
-    "score, how to cite one and how to add a model."
-)
+from robustbench_gnn.report.leaderboard.lookup import ENTRIES, PUBLISHED, entry_files
+from robustbench_gnn.report.leaderboard.pages import files_of
 
 
 def add_run(run: Path, folder: Path, replace: bool) -> Iterator[Note]:
@@ -57,6 +39,35 @@ def add_run(run: Path, folder: Path, replace: bool) -> Iterator[Note]:
         for entry in found:
             path, old = present.get(_slot(entry), (folder / ENTRIES / _file_name(entry), None))
             yield _add(entry.relative_to(path.parent), path, old, output, replace)
+        ranked = {board_of(entry) for _, entry in present.values()}
+        new = {board_of(entry) for entry in found if entry.protocol in PROTOCOLS} - ranked
+        yield from _add_published(folder, new)
+
+
+def _add_published(folder: Path, rankings: set[tuple[str, ...]]) -> Iterator[Note]:
+    """Fill rankings that are new on this board with the published entries of other models."""
+    if not rankings:
+        return
+    present, copied = _read_entries(folder), 0
+    for slot, (source, entry) in _read_entries(PUBLISHED).items():
+        if board_of(entry) in rankings and slot not in present:
+            _copy(entry.anchored_at(source.parent), source, folder / ENTRIES / _file_name(entry))
+            copied += 1
+    if copied:
+        text = f"Copied the published entries that yours are ranked among: {copied} in all."
+        yield Note("published-entries", text)
+
+
+def _copy(entry: Entry, source: Path, path: Path) -> list[Path]:
+    """Copy an entry, whose paths are absolute, with its challenges. Return the new files."""
+    write_entry(path, entry.relative_to(path.parent))
+    written = [path]
+    for stored, challenge in _read_challenges(source, entry).items():
+        own = [(stored.parent / name).resolve() for name in challenge.files]
+        contents = {file: file.read_bytes() for file in own}
+        anchored = challenge.anchored_at(stored.parent)
+        written += write_challenge(path.with_suffix(SUFFIX) / stored.name, anchored, contents)
+    return written
 
 
 def _add(entry: Entry, path: Path, old: Entry | None, output: OutputFolder, replace: bool) -> Note:
@@ -107,15 +118,8 @@ def add_challenge(
         result.require_same_victim(str(source))
         if not result.won_at:
             return result, []
-        home, written = path.with_suffix(SUFFIX), []
-        if not path.exists():
-            write_entry(path, entry.relative_to(path.parent))
-            written.append(path)
-            for stored, other in earlier.items():
-                own = [(stored.parent / name).resolve() for name in other.files]
-                contents = {file: file.read_bytes() for file in own}
-                anchored = other.anchored_at(stored.parent)
-                written += write_challenge(home / stored.name, anchored, contents)
+        home = path.with_suffix(SUFFIX)
+        written = [] if path.exists() else _copy(entry, source, path)
         # The same scores cannot win twice, so no challenge replaces another.
         name = f"{slug(challenge.challenger.label)}-{short_hash(challenge.scores)[:6]}.json"
         return result, written + write_challenge(home / name, challenge, files)
@@ -138,50 +142,7 @@ def _render(folder: Path) -> tuple[list[Board], dict[str, bytes]]:
             raise InputError(f"{home} has no entry beside it. Restore that, or move the folder.")
     challenges = [c for path in stored for c in _read_challenges(path, stored[path]).values()]
     boards = make_boards(entries, challenges)
-    with fonts_for(label for board in boards for label in board.comparison.run.labels):
-        figures = {
-            b.comparison.stem: render(partial(curves_of_each, b.comparison), ["svg"])
-            for b in boards
-        }
-    apart = _outdated({entry.protocol for entry in entries})
-    files = _pages([b for b in boards if b.entries[0].protocol not in apart], figures, apart)
-    for name in apart:
-        files |= _pages([b for b in boards if b.entries[0].protocol == name], figures, [], name)
-    for board in boards:
-        files[f"{FIGURES}/{board.comparison.stem}.svg"] = figures[board.comparison.stem]["svg"]
-        files |= board.table.files(f"{TABLES}/{board.comparison.stem}")
-        if board.challenges:
-            files |= board.challenges.files(f"{TABLES}/{board.comparison.stem}-challenges")
-    return boards, files
-
-
-def _outdated(protocols: set[str]) -> list[str]:
-    """The superseded protocols that get a page of their own, as the board has a later one."""
-    named = [name for name in PROTOCOLS if name in protocols]  # the latest first
-    if not named:
-        return []
-    return [n for n in named if n in SUPERSEDED and SUPERSEDED[n] != SUPERSEDED.get(named[0])]
-
-
-def _pages(
-    boards: list[Board], figures: dict[str, dict[str, bytes]], apart: list[str], name: str = ""
-) -> dict[str, bytes]:
-    """The first page, which links to those of the protocols that are `apart`, or one of those."""
-    protocols = {board.entries[0].protocol for board in boards}
-    superseded = dict.fromkeys(each for key, each in SUPERSEDED.items() if key in protocols)
-    html, markdown = (f"{name}.html", f"{name}.md") if name else (PAGE, "README.md")
-    shown = {
-        "lead": _LEAD,
-        "boards": boards,
-        "overviews": overviews(boards),
-        "notices": [f"{each.notice} {way_back(each.release)}" for each in superseded],
-        "apart": apart,
-        "name": name,
-    }
-    return {
-        html: page("leaderboard.html", about=_ABOUT.replace("`", ""), figures=figures, **shown),
-        markdown: page("leaderboard.md", about=_ABOUT, html=html, **shown),
-    }
+    return boards, files_of(boards, stored, folder)
 
 
 def _holds(entry: Entry, other: Entry) -> bool:

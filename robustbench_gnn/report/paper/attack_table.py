@@ -52,7 +52,7 @@ def _rows(ranking: AttackRanking) -> Iterator[list[str]]:
         attack, harm = attacks[label], mean_of(harms[label])
         is_best = bool(best and label in ranks and round(singles.lead(best, label)[0], 12) == 0)
         yield [
-            *(ranking.title, ranks.get(label, MISSING), label, _kind(attack)),
+            *(ranking.title, ranks.get(label, MISSING), label, kind_of(attack)),
             harm.shown_as(harm, is_best),
             runtime.in_seconds(ranking.seconds(attack)),
             Number(ranking.flips(attack)),
@@ -63,12 +63,12 @@ def _rows(ranking: AttackRanking) -> Iterator[list[str]]:
             ranking.title,
             MISSING,
             attack.label,
-            _kind(attack),
+            kind_of(attack),
             *[Number()] * (3 + len(_SHIFTS)),
         ]
 
 
-def _kind(attack: Attack) -> str:
+def kind_of(attack: Attack) -> str:
     return "ensemble" if attack.members else "adaptive" if attack.adaptive else "transferred"
 
 

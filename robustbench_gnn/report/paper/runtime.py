@@ -62,7 +62,7 @@ def machine(run: Manifest) -> str:
     processors = listed(run.processors) if run.processors else "a processor"
     card = "" if run.device == "cpu" else f", with the device {run.device}"
     caveat = " The processors differ, so the times compare only roughly." * bool(run.processors[1:])
-    return f"Wall-clock times on one thread of {processors}{card}.{caveat}"
+    return f"Times on one thread of {processors}{card}.{caveat}"
 
 
 def _method(run: Manifest) -> list[str]:

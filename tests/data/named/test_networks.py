@@ -46,6 +46,7 @@ def test_a_missing_or_wrong_download_leaves_nothing(network, download_cache, con
     ("name", "sizes"),
     [
         ("collegemsg", (200, 59_835, 40)),
+        ("collegemsg-whole", (1_899, 59_835, 40)),
         ("contact", (264, 28_244, 40)),
         ("hypertext09", (111, 20_818, 72)),
         ("enron", (151, 50_572, 56)),

@@ -10,7 +10,7 @@ import pytest
 from robustbench_gnn import InputError
 from robustbench_gnn.report.leaderboard.folder import build_pages
 
-ENTRIES = Path(__file__).parents[3] / "results/leaderboard/entries/standard-2"
+ENTRIES = Path(__file__).parents[1] / "standard-2"
 GRAPH, ENSEMBLE, SNAPSHOTS = "cora-poisoning-gcn", "cora-inductive-gcn", "enron-evasion-gclstm"
 
 
