@@ -9,6 +9,9 @@ from typer.testing import CliRunner
 from robustbench_gnn.cli import app
 from robustbench_gnn.config.resolve import load_config
 from robustbench_gnn.harness.attack import write_attack
+from robustbench_gnn.records.entries.entry import read_entry
+from robustbench_gnn.records.entries.protocols import PROTOCOLS
+from robustbench_gnn.report.leaderboard import folder as board_folder
 
 ENTRIES = Path("results/leaderboard/entries")
 CONFIG = """
@@ -178,5 +181,31 @@ def test_a_run_with_several_sets_of_targets_gets_a_ranking_for_each():
     members = '[{ name = "random", targets = [1, 2] }, { name = "dice", targets = [0, 8] }]'
     add(CONFIG.replace('"metattack", steps = 5', f'"auto", members = {members}'))
     page = Path("results/leaderboard/README.md").read_text()
-    assert page.count("Each figure is the accuracy on the targets") == 2
+    assert page.count("A score is the accuracy on the targets") == 2
     assert page.count("12 training nodes, 12 validation nodes, 96 test nodes") == 3
+
+
+def test_one_command_runs_a_model_and_enters_it():
+    said = cli("run c.toml --out run --model median --board results/leaderboard").stdout
+    assert said.endswith("Leaderboard: results/leaderboard/index.html\n")
+    assert rankings() == [["gcn", "median", "mlp"]]
+
+
+def test_a_run_with_a_failed_job_is_not_entered():
+    Path("c.toml").write_text(CONFIG.replace('"gcn", epochs = 5', '"gcn", epochs = 5, lr = 1e30'))
+    result = cli("run c.toml --out failing --board other")
+    assert (result.exit_code, "Nothing was entered" in result.stderr) == (1, True)
+    assert not Path("other").exists()
+
+
+def test_a_new_board_gets_the_published_entries_of_a_named_protocol(monkeypatch):
+    (path,) = ENTRIES.glob("*/*-gcn.json")
+    monkeypatch.setitem(PROTOCOLS, "named", (read_entry(path).fingerprint,))
+    cli("leaderboard add run --board published")
+    monkeypatch.setattr(board_folder, "PUBLISHED", Path("published"))
+    cli("run c.toml --out own --model median")
+    assert "ranked among: 2 in all" in cli("leaderboard add own --board mine").stdout
+    names = ["toy-poisoning-gcn", "toy-poisoning-median", "toy-poisoning-mlp"]
+    assert sorted(path.stem for path in Path("mine/entries/named").iterdir()) == names
+    Path("mine/entries/named/toy-poisoning-gcn.json").unlink()  # What its owner removes stays out.
+    assert "Copied" not in cli("leaderboard add own --board mine").stdout

@@ -46,12 +46,11 @@ def test_prbcd_takes_it_to_under_66_percent(cora):
 
 
 def test_a_stored_leaderboard_score_is_made_again_within_two_points(tmp_path):
-    path = ROOT / "results/leaderboard/entries/standard-2/cora-poisoning-gcn.json"
+    path = ROOT / "results/leaderboard/entries/standard-3/cora-poisoning-gcn.json"
     entry = read_entry(path)
-    attacks = [attack for attack in entry.config["attacks"] if attack["name"] == "metattack"]
-    part = entry.config | {"attacks": attacks, "budgets": [0.15], "splits": 1}
+    part = entry.config | {"attacks": ["metattack"], "budgets": [0.1], "splits": 1}
     config = read_config(part, "", path.parent, "", Choice(flips=ROOT / "attacks"))
-    point = "attack == 'metattack' and budget == 0.15 and split == 0 and metric == 'accuracy'"
+    point = "attack == 'metattack' and budget == 0.1 and split == 0 and metric == 'accuracy'"
     stored = entry.results().query(point)
     found = record_run(config, tmp_path, Placement(1))[0].query(point)
     assert found["flips"].tolist() == stored["flips"].tolist()

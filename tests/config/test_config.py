@@ -6,9 +6,10 @@ import pytest
 from robustbench_gnn import InputError, Split
 from robustbench_gnn.attacks import Dice
 from robustbench_gnn.config.entries.model import MODELS
-from robustbench_gnn.config.resolve import PRESETS, load_config
+from robustbench_gnn.config.resolve import PRESETS, Choice, load_config
 from robustbench_gnn.data import load_dataset, load_temporal
 from robustbench_gnn.harness.catalogue import catalogue
+from robustbench_gnn.harness.planner.plan import make_plan
 from robustbench_gnn.models import GCN
 
 TYPED = """
@@ -196,3 +197,17 @@ def test_a_model_in_the_table_of_models_is_listed_and_checked(config, monkeypatc
     assert load_config(config | {"models": "Novel"}).models[0].is_built_in
     with pytest.raises(InputError, match="hidden is 0"):
         load_config(config | {"models": {"name": "novel", "hidden": 0}})
+
+
+@pytest.mark.parametrize("chosen", [[], ["collegemsg"], ["toy"]])
+def test_auto_for_graphs_stays_off_the_snapshots_of_the_same_config(chosen):
+    config = {
+        "datasets": [{"name": "toy", "generator": {"nodes": 60}}, "collegemsg"],
+        "models": ["gcn", "decay"],
+        "attacks": [{"name": "auto", "threat": "poisoning"}, "temporal-random"],
+        "splits": 1,
+    }
+    loaded = load_config(config, Choice(chosen))
+    wanted = {"toy": "auto", "collegemsg": "temporal-random"}
+    assert [attack.label for attack in loaded.attacks] == [wanted[n] for n in chosen or wanted]
+    assert make_plan(loaded).jobs

@@ -43,6 +43,7 @@ def test_what_a_plug_in_says_about_itself_reaches_the_paper(tmp_path):
     ("declared", "message"),
     [
         ({"citation": "Me, 2026"}, "must be BibTeX"),
+        ({"paper_url": "javascript:alert(1)"}, "should start with https"),
         ({"look": ("reddish", "o")}, "should be like"),
         ({"role": "randon"}, 'Did you mean "random"'),
     ],

@@ -31,10 +31,7 @@ _TRAINING = "Training (s)"
 class Board:
     entries: list[Entry]
     comparison: Comparison
-
-    @property
-    def protocol(self) -> str:
-        return self.entries[0].protocol
+    protocol: str
 
     @property
     def protocol_apart(self) -> str:
@@ -55,11 +52,12 @@ class Board:
 
     @property
     def meaning(self) -> str:
-        """Say what happens to a model under this threat, and at which budgets."""
+        """Say what happens to a model under this threat, and what a score is."""
         comparison = self.comparison
         aim = " Each target is attacked on its own." if comparison.targeting else ""
-        budgets = f" The budgets are {comparison.budgets_in_words}." * comparison.is_attacked
-        return f"Here {comparison.threat.summary}.{aim}{budgets}"
+        budgets = f", as the mean over {comparison.budgets_in_words}" * comparison.is_attacked
+        score = f"A score is the {comparison.measured()} in percent{budgets}."
+        return f"Here {comparison.threat.summary}.{aim} {score}"
 
     @cached_property
     def findings(self) -> list[str]:
@@ -91,7 +89,7 @@ class Board:
             for model in models
         ]
         return Table(
-            f"{self.title}: {comparison.measured()} (%), as the mean over the budgets",
+            f"{self.title}: {comparison.measured()} (%)",
             ["Rank", "Model", *columns],
             rows,
             list(self._notes(columns)),
@@ -138,7 +136,9 @@ class Board:
 
     def _notes(self, columns: Collection[str]) -> Iterator[str]:
         comparison = self.comparison
-        yield f"Standard is the score under the strongest of {listed(comparison.single_attacks)}."
+        budgets = ", ".join(comparison.headings(comparison.budgets[1:] or [0]))
+        attacks = listed(comparison.single_attacks)
+        yield f"Standard is the mean over {budgets}, under the strongest of {attacks}."
         yield EXPLAINED
         if comparison.ranking.has_splits:
             yield f"± is a 95% interval over {comparison.runs}."
@@ -217,7 +217,7 @@ def make_boards(entries: list[Entry], challenges: Sequence[Challenge] = ()) -> l
     for entry in sorted(entries, key=order):
         groups[board_of(entry)].append(entry)
     return [
-        Board(group, comparison)
+        Board(group, comparison, group[0].protocol)
         for group in groups.values()
         for comparison in comparisons_of(group, challenges)
     ]

@@ -31,7 +31,8 @@ def test_the_findings_agree_with_the_tables(seed):
     if seed >= 32:
         comparison = replace(comparison, one_split_ties_all=True)
     verdict, *rest = findings(comparison)
-    for table in ranking_table(comparison), Board([], comparison).table:
+    board = Board([], comparison, "mine")
+    for table, mean in (ranking_table(comparison), "Attacked mean"), (board.table, "Best known"):
         ranks = {row[1]: row[0] for row in table.rows}
         first = {model for model in ranks if ranks[model] in ("1", "1=")}
         is_untested = comparison.one_split_ties_all and comparison.run.splits == 1
@@ -40,7 +41,7 @@ def test_the_findings_agree_with_the_tables(seed):
         assert ("cannot separate" in verdict) == (len(first) > 1 and not is_untested)
         assert ("holds up best" in verdict) == (len(first) == 1)
         if len(first) == 1:
-            assert f"{table.rows[0][table.header.index('Attacked mean')].value:.1f}%" in verdict
+            assert f"{table.rows[0][table.header.index(mean)].value:.1f}%" in verdict
         assert rest[0].startswith(f"{table.rows[0][1]} leads {table.rows[1][1]} by")
         if comparison.run.splits > 1:
             low = float(re.search(r"interval: (\S+) to", rest[0])[1])
@@ -82,7 +83,7 @@ def test_the_floor_is_the_best_of_the_models_that_read_no_edge(models):
 
     (comparison,) = make_comparisons(*run_of(score, models, {"a": {}}))
     assert "The floor is decay, which uses no edges and has 60.0% accuracy." in findings(comparison)
-    assert Board([], comparison).floor.label == "decay"
+    assert Board([], comparison, "mine").floor.label == "decay"
     rauc = ranking_table(comparison).rows[0][-1].value
     assert rauc == pytest.approx((0.1 / 0.3 + 0.4 / 0.6) / 2)  # still against the MLP
 

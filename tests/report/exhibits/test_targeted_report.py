@@ -90,9 +90,8 @@ def test_ids_stay_text(config, graph, run, tmp_path):
 def test_each_scope_gets_a_leaderboard_entry_that_verifies(run, tmp_path):
     run(CONFIG | {"attacks": [AUTO, {"name": "random", "threat": "evasion"}], "budgets": 0.1})
     assert len(list(add_run(tmp_path / "out", tmp_path / "board", replace=False))) == 2
-    ends = {
-        board.comparison.title: board.table.header[4] for board in build_pages(tmp_path / "board")
-    }
+    boards = build_pages(tmp_path / "board")
+    ends = {board.comparison.title: board.comparison.headings()[-1] for board in boards}
     assert ends == {"toy, evasion": "10%", "toy, targeted evasion": "3 flips"}
     for path in (tmp_path / "board/entries").rglob("*.json"):
         assert verify(path, Placement(1), None, None, []).differences == []

@@ -63,7 +63,7 @@ def test_the_floor_is_the_better_of_the_mlps_that_have_not_seen_the_scored_nodes
 @pytest.mark.parametrize("threat", ["poisoning", "evasion"])
 def test_a_defence_that_no_poisoning_attack_copies_is_named_beside_its_score(threat):
     comparison = under(threat, ranking(rung=0.7, gcn=0.7).comparison)
-    for said in Floor(comparison).sentence(), " ".join(Board([], comparison).warnings):
+    for said in Floor(comparison).sentence(), " ".join(Board([], comparison, "mine").warnings):
         assert ("copies the defence of rung." in said) == (threat == "poisoning")
 
 
@@ -75,7 +75,7 @@ def test_an_attack_through_the_model_itself_leaves_no_defence_out():
 
 def test_a_ranking_explains_a_tie_with_the_floor_that_the_test_against_the_floor_does_not_have():
     def verdict(**scores):
-        return Board([], ranking(**scores).comparison).findings[0]
+        return Board([], ranking(**scores).comparison, "mine").findings[0]
 
     # Each lead has p = 0.02, which passes a correction for two tests and fails one for three.
     assert "against the floor alone puts gcn and gat above mlp" in verdict(gcn=0.615, gat=0.615)
