@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import robustbench_gnn as rb
 from robustbench_gnn.config.resolve import Choice, load_config, read_config
 from robustbench_gnn.harness.executor.placement import Placement
 from robustbench_gnn.harness.jobs.work import RunAttack
@@ -46,6 +47,16 @@ def test_the_pages_and_tables_are_those_of_the_entries(tmp_path):
 def test_an_entry_is_complete_and_under_its_protocols_name(path):
     entry = read_entry(path)
     assert (entry.protocol, entry.missing) == (path.parent.name, 0)
+    assert entry.training_seconds > 0
+
+
+def test_the_stored_challenge_to_bounded_vote_still_does_its_harm():
+    """It uses parts of the package that may change. Its record has 64.3 over all splits."""
+    (source,) = BOARD.glob("entries/*/cora-poisoning-bounded-vote.challenges/*/bad_teacher.py")
+    _, data = rb.load_model("cora/poisoning/features-only")
+    found = rb.attack("bounded-vote", data, f"{source}:BadTeacher", budget=0.1, threat="poisoning")
+    assert found.clean > 0.84
+    assert found.attacked < 0.72
 
 
 @pytest.mark.parametrize("protocol", ["standard-3", "standard-3-large"])

@@ -21,6 +21,7 @@ def entries_of(results: pd.DataFrame, run: Manifest) -> Iterator[Entry]:
         for model in comparison.models:
             entry = _entry(comparison, model, _config(run, comparison, model))
             entry.protocol = protocol_named(entry.fingerprint)
+            entry.training_seconds = _training_seconds(run, entry)
             yield entry
 
 
@@ -31,11 +32,9 @@ def _entry(comparison: Comparison, model: Model, config: Json) -> Entry:
     metrics = [metric for metric in comparison.metrics if metric in values]
     cells = values[metrics].astype(object).where(values.notna(), None)
     is_poisoned = threat.poisons and not comparison.targeting
-    trainings = [each for time in own.times if time.work == "training" for each in time.seconds]
     return Entry(
         **own.model_dump(include={"splits", "seeds", "trials", "tuned_on", "device", "versions"}),
         **own.model_dump(include={"tuning_budget", "attacks", "pairings", "skips", "processors"}),
-        training_seconds=float(f"{median(trainings):.3g}") or None if trainings else None,
         budgets=own.budgets_of(comparison.rules.scope),
         targeted=comparison.targeting,
         threat=comparison.rules.threat,
@@ -55,6 +54,13 @@ def _entry(comparison: Comparison, model: Model, config: Json) -> Entry:
         metrics=metrics,
         scores=[ScoredRun._make([*run, row]) for run, *row in cells.itertuples(name=None)],
     )
+
+
+def _training_seconds(run: Manifest, entry: Entry) -> float | None:
+    """Threats share some trainings, so all of a model's on this dataset count."""
+    own = run.only(dataset=[entry.dataset.label], model=[entry.model.label]).times
+    seconds = [each for time in own if time.work == "training" for each in time.seconds if each]
+    return float(f"{median(seconds):.3g}") if seconds else None
 
 
 def _config(run: Manifest, comparison: Comparison, model: Model) -> Json:
