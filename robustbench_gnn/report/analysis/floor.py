@@ -116,7 +116,7 @@ class Floor:
         if self.is_guess:
             said.append("The graph has no features, so that floor can only guess.")
         if doubtful := [model for model in self.ahead if model in self.not_copied]:
-            said.append(f"No attack here copies the defence of {listed(doubtful)}.")
+            said.append(f"No standard attack copies the defence of {listed(doubtful)}.")
         return " ".join(said)
 
     def _verdict(self) -> str:

@@ -88,7 +88,7 @@ def curves_of_each(comparison: Comparison) -> Figure:
 def mark_budgets(axes: Axes, comparison: Comparison) -> None:
     ticks = comparison.budget_scale * np.array(comparison.budgets)
     axes.xaxis.set_major_formatter(_budget_tick)
-    if (np.diff(ticks) >= ticks[-1] / 9).all():  # Or their labels would run together.
+    if (np.diff(ticks) > ticks[-1] / 10.5).all():  # Or their labels would run together.
         axes.set_xticks(ticks)
 
 

@@ -103,7 +103,7 @@ class Board:
         warnings = [*self._gaps(), *self._other_flips(), *self._fewer_surrogates()]
         warnings += doubts.warnings(self.comparison)
         if uncopied := self.floor.not_copied:
-            text = f"no attack here copies the defence of {listed(uncopied)}. "
+            text = f"no standard attack copies the defence of {listed(uncopied)}. "
             warnings.append(warning("not-copied", text + "One that does may do more harm."))
         return warnings
 
@@ -122,9 +122,9 @@ class Board:
             column[self.floor.label or ""] = Number().shown_as("the floor")
         timed = {e.model.label: e.training_seconds for e in self.entries if e.training_seconds}
         columns = {
-            "Clean": {model: Number(100 * curve.means[0]) for model, curve in best.items()},
-            "Standard": {m: Number(100 * curve.attacked.mean()) for m, curve in standard.items()},
             "Best known": {model: best_known(model) for model in ranking.scores},
+            "Standard": {m: Number(100 * curve.attacked.mean()) for m, curve in standard.items()},
+            "Clean": {model: Number(100 * curve.means[0]) for model, curve in best.items()},
             "Certified": {
                 model.label: Number(100 * proven[model.label].attacked.mean())
                 for model in comparison.certified_models

@@ -140,9 +140,13 @@ def _render(folder: Path) -> tuple[list[Board], dict[str, bytes]]:
     for home in (folder / ENTRIES).rglob(f"*{SUFFIX}"):
         if home.with_suffix(".json") not in stored:
             raise InputError(f"{home} has no entry beside it. Restore that, or move the folder.")
-    challenges = [c for path in stored for c in _read_challenges(path, stored[path]).values()]
-    boards = make_boards(entries, challenges)
-    return boards, files_of(boards, stored, folder)
+    challenges = {
+        file: challenge
+        for path, entry in stored.items()
+        for file, challenge in _read_challenges(path, entry).items()
+    }
+    boards = make_boards(entries, list(challenges.values()))
+    return boards, files_of(boards, {**stored, **challenges}, folder)
 
 
 def _holds(entry: Entry, other: Entry) -> bool:

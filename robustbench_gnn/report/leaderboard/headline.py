@@ -35,8 +35,8 @@ def headline(floor: Floor) -> str:
         return f"{where} no model beats one that ignores the graph, even without an attack."
     amount = f"{last:.1f} flips" if comparison.counts_flips else rounded_percent(last)
     return (
-        f"{where} no model beats one that ignores the graph beyond a budget of about {amount}, "
-        f"and {model} lasts the longest."
+        f"{where} every model is worse than one that ignores the graph once the budget passes "
+        f"about {amount}, and {model} lasts the longest."
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from robustbench_gnn.core.about import is_web_address
+from robustbench_gnn.records.entries.challenge import Challenge
 from robustbench_gnn.records.entries.entry import Entry
 
 
@@ -33,3 +34,8 @@ class Links:
             code = self.in_checkout(f"{about.module.replace('.', '/').lstrip('/')}.py")
         paper = quote(about.paper_url, safe="%/:?=&#") if is_web_address(about.paper_url) else ""
         return {"paper": paper, "code": code, "entry": self.to(path)}
+
+    def of_challenge(self, challenge: Challenge, path: Path) -> dict[str, str]:
+        source = challenge.config["attacks"][0]["name"].rpartition(":")[0]
+        code = self.to(path.parent / source) if source in challenge.files else ""
+        return {"code": code, "record": self.to(path)}

@@ -14,6 +14,7 @@ from robustbench_gnn.report.drawing.canvas import render
 from robustbench_gnn.report.drawing.fonts import fonts_for
 from robustbench_gnn.report.exhibits.curves import curves_of_each
 from robustbench_gnn.report.leaderboard.attacks import attacks_table
+from robustbench_gnn.report.leaderboard.best_known import challenged
 from robustbench_gnn.report.leaderboard.board import Board
 from robustbench_gnn.report.leaderboard.headline import headline, leaders_chart
 from robustbench_gnn.report.leaderboard.links import Links
@@ -34,12 +35,16 @@ class Choice(NamedTuple):
 class Section(NamedTuple):
     board: Board
     table: Table  # with its links
+    challenges: Table | None
     datasets: list[Choice]  # each under this section's threat, if it has that
     threats: list[Choice]  # of this section's dataset
 
 
 def files_of(boards: list[Board], stored: Mapping[Path, Entry], folder: Path) -> dict[str, bytes]:
-    """Make all that is built from the entries, by its name in the board's `folder`."""
+    """Make all that is built from the entries, by its name in the board's `folder`.
+
+    `stored` has the very entries and challenges that the boards were made of, by their files.
+    """
     files, links = dict[str, bytes](), Links(folder)
     apart = _outdated({board.protocol for board in boards})
     pages = {"": [board for board in boards if board.protocol not in apart]}
@@ -97,7 +102,12 @@ def _section(
     entries = {entry.model.label: entry for entry in board.entries}
     in_order = (entries[model] for model in board.comparison.best_first)
     own_links = [links.of_entry(entry, paths[id(entry)]) for entry in in_order]
-    return Section(board, replace(board.table, links=own_links), *map(_apart, (datasets, threats)))
+    challenges = board.challenges
+    if challenges and (best := challenged(board.comparison)):
+        to_each = [links.of_challenge(each, paths[id(each)]) for each in best.challenges]
+        challenges = replace(challenges, links=to_each)
+    table = replace(board.table, links=own_links)
+    return Section(board, table, challenges, _apart(datasets), _apart(threats))
 
 
 def _apart(choices: list[Choice]) -> list[Choice]:

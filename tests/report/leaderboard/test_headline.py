@@ -95,7 +95,7 @@ def test_a_lead_that_would_count_alone_does_not_among_several_models():
         ({"gcn": 0.7, "gat": 0.68}, "gcn and gat still beat a model"),
         ({"gcn": 0.603}, "no model surely beats one that ignores the graph at the largest budget"),
         # From 80 to 50 at 10%, a line passes 60 after two thirds of the way.
-        ({"gat": 0.4, "gcn": 0.5}, "beyond a budget of about 6.7%, and gcn lasts the longest."),
+        ({"gat": 0.4, "gcn": 0.5}, "the budget passes about 6.7%, and gcn lasts the longest."),
     ],
 )
 def test_the_headline_says_up_to_which_budget_any_model_holds(scores, said):

@@ -79,6 +79,7 @@ def test_every_link_leads_to_a_file_an_anchor_or_a_paper():
     for address in set(re.findall(r'<a href="(?!https://)(.*?)"', text)):
         is_anchor = address.startswith("#")
         assert f'id="{address[1:]}"' in text if is_anchor else (PUBLISHED / address).is_file()
+    assert re.search(r'href="entries/[^"]+/bad_teacher\.py">code', text)
     links = Links(PUBLISHED).of_entry(
         published("cora/poisoning/gcn"), find_entry("cora/poisoning/gcn", PUBLISHED)
     )
