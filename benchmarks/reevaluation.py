@@ -61,7 +61,8 @@ def cells_of(found: Reevaluation) -> dict[str, str]:
     for table, figures in found.published:
         cells[f"Published, {table.their_attack}"] = Number(100 * figures[found.budget])
         if table.attack != STRONGEST:
-            cells[f"Ours, `{table.attack}`"] = found.under(table.attack)
+            ours = accuracies(entry, found.budget, table.attack).mean()
+            cells[f"Ours, `{table.attack}`"] = Number(100 * ours)
     cells["Ours, strongest"] = mean_of(found.strongest)
     return cells | {"Change": found.change, "Floor": found.floor}
 

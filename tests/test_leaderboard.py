@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -209,3 +210,35 @@ def test_a_new_board_gets_the_published_entries_of_a_named_protocol(monkeypatch)
     assert sorted(path.stem for path in Path("mine/entries/named").iterdir()) == names
     Path("mine/entries/named/toy-poisoning-gcn.json").unlink()  # What its owner removes stays out.
     assert "Copied" not in cli("leaderboard add own --board mine").stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run c.toml --out new --board new",
+        "run c.toml --out new --board run",
+        "run c.toml --out new --board c.toml",
+        "leaderboard add run --board run",
+    ],
+)
+def test_a_board_needs_a_folder_of_its_own_and_says_so_before_any_work(command):
+    before = sorted(Path().rglob("*"))
+    result = cli(command)
+    assert (result.exit_code, "leaderboard" in result.stderr) == (2, True)
+    assert sorted(Path().rglob("*")) == before
+
+
+def test_a_board_of_your_own_keeps_its_order_and_shows_its_own_commands():
+    datasets, _, attacks = CONFIG.splitlines()[1:4]
+    data = ", ".join(
+        f'{{ name = "{name}", generator = {{ nodes = {100 + place} }} }}'
+        for place, name in enumerate("abc")
+    )
+    config = CONFIG.replace(datasets, f"datasets = [{data}]").replace("trials = 2", "trials = 0")
+    Path("c.toml").write_text(config.replace(attacks, 'attacks = ["random", "dice"]'))
+    cli("run c.toml --out three --board mine")
+    page = Path("mine/README.md").read_text()
+    assert re.findall(r"^## (\w), poisoning", page, re.M) == ["a", "b", "c"]
+    assert len(re.findall(r"^\| poisoning +\| (?:random|dice) [^–]*?$", page, re.M)) == 2
+    assert "run board.toml --model mine.py:MyNet --board mine\n" in page
+    assert "challenge a/poisoning/gcn " in page

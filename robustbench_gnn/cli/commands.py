@@ -76,10 +76,13 @@ def run(
         from robustbench_gnn.harness.executor.folder import store_of
         from robustbench_gnn.harness.executor.placement import Placement
         from robustbench_gnn.harness.run import folder_of, run_config
+        from robustbench_gnn.report.leaderboard.folder import require_room_for_a_board
 
         placement = Placement(jobs, scheduler, device)
         loaded = load_config(config, Choice(dataset or (), model or (), flips))
         folder = folder_of(loaded, out)
+        if board:
+            require_room_for_a_board(board, folder)
         if model:
             loaded = joined(loaded, folder, plugins or ())
         for entry in loaded.datasets:

@@ -125,7 +125,7 @@ class Floor:
         best = self.contenders[0]
         floor, score = f"the floor of {self.means[self.label]:.1f}% ({self.label})", self._at(best)
         if not self.ahead:
-            return f"No model reaches {floor}. The nearest is {score}."
+            return f"No model's mean is above {floor}. The nearest is {score}."
         if not self.comparison.ranking.has_splits:
             return f"On one split, {self._subject(self.ahead)} above {floor}."
         if self.winners:

@@ -14,7 +14,6 @@ Look = Json
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, GREY, BLACK = "#CC79A7", "#56B4E9", "#555555", "#000000"
-PALE = "#d5d5d5"  # for the lines in the background
 # These are Paul Tol's.
 _SPARE_COLOURS = (
     *("#CC6677", "#117733", "#EE3377", "#004488", "#663333", "#225555"),

@@ -19,9 +19,10 @@ from robustbench_gnn.report.drawing.canvas import (
     subplots,
     titled_figure,
 )
-from robustbench_gnn.report.drawing.palette import BLACK, PALE, Look, looks_in
+from robustbench_gnn.report.drawing.palette import BLACK, Look, looks_in
 
 _COLUMNS, _SIDE = 3, 1.6  # inches, which a phone shows at about their size
+_OTHERS = "#d5d5d5"
 
 
 def curves(comparison: Comparison, metric: str) -> Figure:
@@ -79,7 +80,7 @@ def curves_of_each(comparison: Comparison) -> Figure:
             elif other == floor.label:
                 axes.plot(*lines[other], "--", color=BLACK, linewidth=1, zorder=3)
             elif other in shown:
-                axes.plot(*lines[other], color=PALE, linewidth=0.7)
+                axes.plot(*lines[other], color=_OTHERS, linewidth=0.7)
         axes.set_title(textwrap.fill(model, 18))
         mark_budgets(axes, comparison)
     return figure

@@ -15,7 +15,7 @@ from robustbench_gnn.report.table import Number, Table
 
 EXPLAINED = (
     "Best known also counts the challenges, which are other attacks under the same rules. The "
-    "ranks and all other figures follow it."
+    "ranks, the curves and the break-even follow it."
 )
 _NO_DIFFERENCE = 1e-9
 

@@ -34,11 +34,6 @@ class Board:
     protocol: str
 
     @property
-    def protocol_apart(self) -> str:
-        """Its protocol, if that has no name. The named ones of a page share their attacks."""
-        return "" if self.protocol in PROTOCOLS else self.protocol
-
-    @property
     def data(self) -> tuple[str, str]:
         return self.comparison.dataset.label, self.comparison.dataset.digest
 
@@ -58,6 +53,17 @@ class Board:
         budgets = f", as the mean over {comparison.budgets_in_words}" * comparison.is_attacked
         score = f"A score is the {comparison.measured()} in percent{budgets}."
         return f"Here {comparison.threat.summary}.{aim} {score}"
+
+    @property
+    def without_a_paper(self) -> str:
+        """Say what those models are that a reader cannot look up."""
+        models = sorted(self.comparison.models, key=lambda model: model.label)
+        said = [
+            f"{model.label} ({model.about.description})"
+            for model in models
+            if model.about.description and not model.about.papers
+        ]
+        return f"Models without a paper: {listed(said)}." if said else ""
 
     @cached_property
     def findings(self) -> list[str]:
@@ -166,8 +172,10 @@ class Board:
     def details(self) -> dict[str, Table]:
         by_budget = scores.ranking_table(self.comparison)
         title = by_budget.title + (" and any challenge" if self.challenges else "")
+        apart = ["Transferred and Adaptive leave out the challenges."] * bool(self.challenges)
+        said = [*by_budget.notes, *apart * ("Adaptive" in by_budget.header)]
         tables = {
-            "Each budget": replace(by_budget, title=title, warnings=[]),
+            "Each budget": replace(by_budget, title=title, notes=said, warnings=[]),
             "Each attack": scores.by_attack(self.comparison, self.comparison.ranked_by),
             "Each model against each other": scores.pairs(self.comparison),
         }
@@ -205,13 +213,14 @@ def board_of(entry: Entry) -> tuple[str, ...]:
 
 def make_boards(entries: list[Entry], challenges: Sequence[Challenge] = ()) -> list[Board]:
     def order(entry: Entry) -> tuple[int | str, ...]:
-        protocol = entry.protocol not in PROTOCOLS, entry.protocol
+        # The hashes of unnamed rules would put the datasets and the threats in no order.
+        protocol = (0, entry.protocol) if entry.protocol in PROTOCOLS else (1, "")
         known = PROTOCOLS.get(entry.protocol, ())
         place = known.index(entry.fingerprint) if entry.fingerprint in known else 0
         data = entry.dataset.track, place, entry.dataset.label, list(THREATS).index(entry.threat)
         model = entry.model
         is_floor = model.track == "node" and model.baseline and not model.distilled
-        return *protocol, *data, entry.attacks[0].scope, not is_floor, model.label
+        return *protocol, *data, entry.attacks[0].scope, entry.protocol, not is_floor, model.label
 
     groups = defaultdict(list)
     for entry in sorted(entries, key=order):

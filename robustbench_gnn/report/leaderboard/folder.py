@@ -1,6 +1,7 @@
 """A leaderboard's folder: adding entries and challenges, and building the pages from them."""
 
 import hashlib
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,10 +25,20 @@ from robustbench_gnn.report.leaderboard.challenges import ChallengeResult
 from robustbench_gnn.report.leaderboard.entries import entries_of
 from robustbench_gnn.report.leaderboard.lookup import ENTRIES, PUBLISHED, entry_files
 from robustbench_gnn.report.leaderboard.pages import files_of
+from robustbench_gnn.report.pages import PAGE as REPORT
+
+
+def require_room_for_a_board(folder: Path, run: Path | None = None) -> None:
+    """A report's figures and tables would be taken for those of an earlier leaderboard."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a folder for the leaderboard.")
+    if (folder / REPORT).exists() or (run and run.resolve() == folder.resolve()):
+        raise InputError(f"{folder} is for a report. Give the leaderboard a folder of its own.")
 
 
 def add_run(run: Path, folder: Path, replace: bool) -> Iterator[Note]:
     """Write the run's entries, and say what became of each."""
+    require_room_for_a_board(folder, run)
     with OutputFolder(folder, "leaderboard").locked() as output:
         found, present = list(entries_of(*read_records(run))), _read_entries(folder)
         for entry in found:  # all before any is written
@@ -38,7 +49,7 @@ def add_run(run: Path, folder: Path, replace: bool) -> Iterator[Note]:
                     check_alike(entry, where, other, str(path))
         for entry in found:
             path, old = present.get(_slot(entry), (folder / ENTRIES / _file_name(entry), None))
-            yield _add(entry.relative_to(path.parent), path, old, output, replace)
+            yield _add(entry.relative_to(path.parent), path, old, output, run, replace)
         ranked = {board_of(entry) for _, entry in present.values()}
         new = {board_of(entry) for entry in found if entry.protocol in PROTOCOLS} - ranked
         yield from _add_published(folder, new)
@@ -70,14 +81,17 @@ def _copy(entry: Entry, source: Path, path: Path) -> list[Path]:
     return written
 
 
-def _add(entry: Entry, path: Path, old: Entry | None, output: OutputFolder, replace: bool) -> Note:
+def _add(
+    entry: Entry, path: Path, old: Entry | None, output: OutputFolder, run: Path, replace: bool
+) -> Note:
     if old is None and path.exists():
         raise InputError(f"{path} holds another entry. Rename that file.")
     if old and not replace:
         if _holds(old, entry):
             return Note("unchanged", f"Unchanged: {path}")
         if not _holds(entry, old):
-            way_out = "Give the model another label, or use --replace."
+            command = shlex.join(["leaderboard", "add", str(run), "--board", str(output.path)])
+            way_out = f"Give the model another label, or use --replace with `{command}`."
             return Note("kept", f"Kept {path}, which differs. {way_out}")
     with placed(f"{path} stays, since the new entry does not fit a challenge to it"):
         _read_challenges(path, entry)
@@ -90,6 +104,7 @@ def _add(entry: Entry, path: Path, old: Entry | None, output: OutputFolder, repl
 
 def place_on(folder: Path, entry: Entry) -> Path:
     """Return the entry's file on this board, or where it would go. Another entry is refused."""
+    require_room_for_a_board(folder)
     present = _read_entries(folder)
     path, old = present.get(_slot(entry), (folder / ENTRIES / _file_name(entry), None))
     if path.exists() and not (old and _holds(old, entry) and _holds(entry, old)):
@@ -126,6 +141,7 @@ def add_challenge(
 
 
 def build_pages(folder: Path) -> list[Board]:
+    require_room_for_a_board(folder)
     with OutputFolder(folder, "leaderboard").locked() as output:
         boards, files = _render(folder)
         output.write(files)  # The pages link to each other, so none can go under another name.

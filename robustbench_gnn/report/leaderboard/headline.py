@@ -8,14 +8,15 @@ from matplotlib.lines import Line2D
 from robustbench_gnn.core.errors import listed, rounded_percent
 from robustbench_gnn.report.analysis.floor import Floor
 from robustbench_gnn.report.drawing.canvas import draw_band, line_legend, subplots, titled_figure
-from robustbench_gnn.report.drawing.palette import BLACK, PALE, Look, looks_in
+from robustbench_gnn.report.drawing.palette import BLACK, GREY, Look, looks_in
 from robustbench_gnn.report.exhibits.curves import mark_budgets
+from robustbench_gnn.report.leaderboard.best_known import challenged
 
 _LEADERS = 3
 _UNDEFENDED = "gcn"  # Papers measure a defence against it, so readers look for it.
 _SIZE = 4.7, 4.5  # inches, at which a phone can still show the text
 _FLOOR: Look = {"color": BLACK, "linestyle": "--", "linewidth": 1.4, "zorder": 3}
-_OTHER: Look = {"color": PALE, "linewidth": 0.8, "zorder": 1}
+_OTHER: Look = {"color": GREY, "alpha": 0.4, "linewidth": 0.7, "zorder": 1}
 
 
 def headline(floor: Floor) -> str:
@@ -33,10 +34,13 @@ def headline(floor: Floor) -> str:
     last, model = max((point or 0, model) for model, point in points.items())
     if not last:
         return f"{where} no model beats one that ignores the graph, even without an attack."
+    best = challenged(comparison)
+    is_challenged = best and any(each.model.label == model for each in best.challenges)
+    counted_in = ", though a challenge has lowered its score" if is_challenged else ""
     amount = f"{last:.1f} flips" if comparison.counts_flips else rounded_percent(last)
     return (
-        f"{where} every model is worse than one that ignores the graph once the budget passes "
-        f"about {amount}, and {model} lasts the longest."
+        f"{where} no model stays ahead of one that ignores the graph once the budget passes "
+        f"about {amount}, and {model} lasts the longest{counted_in}."
     )
 
 

@@ -1,5 +1,6 @@
 """A leaderboard's pages, figures and tables."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,6 +24,7 @@ from robustbench_gnn.report.pages import FIGURES, TABLES, page
 from robustbench_gnn.report.table import Table
 
 PAGE = "index.html"
+_USUAL_BOARD = Path("results/leaderboard")
 
 
 class Choice(NamedTuple):
@@ -65,6 +67,7 @@ def files_of(boards: list[Board], stored: Mapping[Path, Entry], folder: Path) ->
             "sections": [_section(board, own, stored, links) for board in own],
             "reevaluated": None if name else reevaluated_table(links),
             "attacks": attacks_table(own),
+            "commands": _commands(own[0], folder),
             "manual": lambda name: links.in_checkout(f"docs/{name}.md"),
         }
         files[html] = page("leaderboard.html", figures=figures, **shown)
@@ -83,6 +86,24 @@ def _outdated(protocols: set[str]) -> list[str]:
     if not named:
         return []
     return [n for n in named if n in SUPERSEDED and SUPERSEDED[n] != SUPERSEDED.get(named[0])]
+
+
+def _commands(first: Board, folder: Path) -> list[str]:
+    """The commands that enter a model on this board, and that challenge one of its entries."""
+    comparison, place = first.comparison, folder.resolve()
+    board = _USUAL_BOARD if place.match(_USUAL_BOARD.as_posix()) else Path(place.name)
+    is_current = first.protocol in PROTOCOLS and first.protocol not in SUPERSEDED
+    rules = (
+        [first.protocol, "--dataset", comparison.dataset.label] if is_current else ["board.toml"]
+    )
+    model = (first.floor.contenders or comparison.labels)[0]
+    entry = f"{comparison.dataset.label}/{comparison.rules.contest}/{model}"
+    enter = ["run", *rules, "--model", "mine.py:MyNet"]
+    challenge = ["leaderboard", "challenge", entry, "--attack", "mine.py:MyAttack"]
+    return [
+        shlex.join(["robustbench-gnn", *words, "--board", board.as_posix()])
+        for words in (enter, [*challenge, "--credit", "Your name"])
+    ]
 
 
 def _section(

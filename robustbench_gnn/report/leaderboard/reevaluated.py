@@ -21,9 +21,10 @@ STRONGEST = "auto"
 _NOTES = [
     "Each row keeps a paper's graph, splits, threat and budget, so it does not compare with the "
     "rankings above. Published is the paper's lowest figure, which is often second-hand.",
-    "Same attack is our copy of the model under the same kind of attack, if we have that.",
     "Ours is under our strongest attack, as the mean ± 1 standard deviation over the splits. "
     "Change is that less the published figure.",
+    "The copy's gap is the change under a kind of attack that the paper has too. Near 0, our copy "
+    "of the model is faithful.",
 ]
 
 
@@ -57,15 +58,22 @@ class Reevaluation:
         return Number(100 * (self.strongest.mean() - self.lowest[1]), form="+.1f")
 
     @property
+    def gap_of_the_copy(self) -> Number:
+        """Our figure less the published one, under the first kind of attack that both have."""
+        gaps = (
+            100 * (accuracies(self.entry, self.budget, table.attack).mean() - figures[self.budget])
+            for table, figures in self.published
+            if table.attack != STRONGEST
+        )
+        return Number(next(gaps, None), form="+.1f")
+
+    @property
     def floor(self) -> Number:
         """The best clean score, on the entry's splits, of the models that read no edge."""
         if self.entry.targeted:
             return Number()
         scores = (accuracies(floor, 0)[: self.entry.splits].mean() for floor in self.floors)
         return Number(100 * max(scores))
-
-    def under(self, attack: str) -> Number:
-        return Number(100 * accuracies(self.entry, self.budget, attack).mean())
 
 
 def accuracies(entry: Entry, budget: float, attack: str | None = None) -> pd.Series:
@@ -96,17 +104,23 @@ def reevaluated_table(links: Links) -> Table | None:
     papers = sorted((links.board / BESIDE_THE_BOARD).glob("*/"))
     if not (found := [each for folder in papers for each in reevaluations_in(folder)]):
         return None
-    header = ["Model", "Data", "Threat", "Budget", "Published", "Same attack", "Ours", "Change"]
+    header = ["Model", "Published in", "Threat", "Budget", "Published", "Ours", "Change"]
     own = [{"source": each.lowest[0].url, "entry": links.to(each.path)} for each in found]
     title = "Test accuracy (%) as published, and as we find it"
-    return Table(title, [*header, "Floor", "Splits"], [*map(_row, found)], _NOTES, links=own)
+    return Table(
+        title,
+        [*header, "The copy's gap", "Floor", "Splits"],
+        [*map(_row, found)],
+        _NOTES,
+        links=own,
+    )
 
 
 def _row(found: Reevaluation) -> list[str]:
     entry, (table, figure) = found.entry, found.lowest
     return [
-        *(entry.model.label, entry.dataset.label, entry.attacks[0].contest.replace("-", " ")),
-        *(found.budget_name, Number(100 * figure)),
-        Number() if table.attack == STRONGEST else found.under(table.attack),
-        *(mean_of(found.strongest), found.change, found.floor, Number(entry.splits, form=".0f")),
+        *(entry.model.label, table.source.partition(", ")[0]),
+        *(entry.attacks[0].contest.replace("-", " "), found.budget_name),
+        *(Number(100 * figure), mean_of(found.strongest), found.change, found.gap_of_the_copy),
+        *(found.floor, Number(entry.splits, form=".0f")),
     ]

@@ -68,10 +68,21 @@ def test_an_attacks_harm_is_its_mean_over_the_models_that_it_can_reach():
     assert [row[3] for row in table.rows] == [f"{wins.get(a, 0)} of 2" for a in wanted.index]
 
 
-def test_a_published_figure_stands_beside_ours_under_the_same_attack_only():
-    rows = {tuple(row[:4]): row[4:8] for row in reevaluated_table(Links(PUBLISHED)).rows}
-    assert rows["gcn", "rung/cora", "evasion", "10%"] == ["69.6", "63.3", "52.4 ± 1.1", "-17.2"]
-    assert rows["gcn", "eva/cora_ml", "inductive", "5%"] == ["52.9", "–", "51.7 ± 2.6", "-1.2"]
+def test_a_model_that_skips_an_attack_does_not_take_it_out_of_the_attacks_ranking():
+    entries = [published(f"cora/poisoning/{model}") for model in ("gcn", "bounded-vote")]
+    assert [skip.attack for skip in entries[1].skips] == ["unrolled"]
+    rows = attacks_table(make_boards(entries)).rows
+    assert len(rows) == 5
+    assert [row[1:4:2] for row in rows[:2]] == [["unrolled", "1 of 1"], ["meta-pgd", "1 of 2"]]
+
+
+def test_a_published_figure_stands_beside_ours_and_beside_the_gap_of_our_copy():
+    rows = {
+        (row[0], row[1][:3], row[3]): row[4:8] for row in reevaluated_table(Links(PUBLISHED)).rows
+    }
+    assert rows["gcn", "Hou", "10%"] == ["69.6", "52.4 ± 1.1", "-17.2", "-6.3"]
+    # Published are 41.0 under EvA and 70.0 under PR-BCD, under which ours has 38.4.
+    assert rows["svd", "Akh", "10%"] == ["41.0", "21.4", "-19.6", "-31.6"]
 
 
 def test_every_link_leads_to_a_file_an_anchor_or_a_paper():
