@@ -87,7 +87,8 @@ def test_a_stored_entry_is_made_again_within_two_points(tmp_path):
     """Another processor rounds differently, and a training or a search then takes another path."""
     entry = read_entry(BOARD / "entries/standard-3/cora-inductive-gcn.json")
     config = read_config(entry.config, "", BOARD, "", Choice(), is_recorded=True)
-    (again,) = entries_of(*record_run(config, tmp_path, Placement(1))[:2])
+    run = record_run(config, tmp_path, Placement(1))
+    (again,) = entries_of(run.results, run.manifest)
     assert (again.protocol, again.missing) == ("standard-3", 0)
     wanted, found = (
         each.results().query("metric == 'accuracy'").groupby(["attack", "budget"])["value"].mean()

@@ -13,7 +13,7 @@ from scripts.tutorials import BLOCK, FIGURE, FOLDER, followed
 
 pytestmark = pytest.mark.slow
 
-POINTS = 4
+POINTS = 5  # Another instruction set alone moves the poisoned scores of one split by over 2.
 OF_FEW_ACCOUNTS = {"auditing": 12}  # which is two of its 18
 NUMBER = re.compile(r"(?<![\w=.-])-?\d[\d,]*(?:\.\d+)?(?![\w-])")
 UNCOMPARED = "Rank", "Time (s)"

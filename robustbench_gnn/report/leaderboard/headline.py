@@ -66,7 +66,7 @@ def leaders_chart(floor: Floor) -> Figure:
         legend[f"The floor: {floor.label}"] = Line2D([], [], **_FLOOR)
     if others := len(models) - len(named):
         legend[f"{others} more"] = Line2D([], [], **_OTHER)
-    names = [textwrap.fill(name, 26) for name in legend]
+    names = [textwrap.fill(name, 30) for name in legend]
     inner.legend(legend.values(), names, loc="outside upper center", ncols=2, frameon=False)
     mark_budgets(axes, comparison)
     return figure
