@@ -1,6 +1,6 @@
-"""What `unrolled` leaves of each model, beside meta-pgd: the table of docs/strength.md.
+"""What `unrolled` leaves of two plug-ins on Cora, beside meta-pgd: the table of docs/strength.md.
 
-python -m benchmarks.unrolled [CASE:SPLITS ...]      as in gcn:5 citeseer-gcn:2
+python -m benchmarks.unrolled [CASE:SPLITS ...]      as in gatv2:3 gated:2
 
 Each part is stored in results/unrolled and is not run again, so empty that after a change.
 """
@@ -17,7 +17,6 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from examples.even_net import EvenNet
 from robustbench_gnn.cache.keys import content_key
 from robustbench_gnn.config.datasets import dataset_entry
 from robustbench_gnn.config.entries.attack import attack_entry
@@ -75,17 +74,7 @@ class GATv2(nn.Module):
         return self.second(self.dropout(nn.functional.elu(self.first(x, edge_index))), edge_index)
 
 
-CASES: dict[str, tuple[str, object]] = {
-    "gcn": ("cora", "gcn"),
-    "rung": ("cora", "rung"),
-    "even-net": ("cora", EvenNet),
-    "gat": ("cora", "gat"),
-    "gatv2": ("cora", GATv2),
-    "median": ("cora", "median"),
-    "gnnguard": ("cora", "gnnguard"),
-    "gated": ("cora", Gated),
-    "citeseer-gcn": ("citeseer", "gcn"),
-}
+CASES = {"gatv2": GATv2, "gated": Gated}
 
 
 def defended(task: Task, split: int, model: ModelEntry, flips: Flips) -> float:
@@ -96,10 +85,10 @@ def defended(task: Task, split: int, model: ModelEntry, flips: Flips) -> float:
     return 100 * float(np.mean([task.score(*each, flips)["accuracy"] for each in trained]))
 
 
-def flips_of(driver: Driver, dataset: str, model: ModelEntry) -> tuple[Flips, float]:
+def flips_of(driver: Driver, model: ModelEntry) -> tuple[Flips, float]:
     """With the CPU seconds that they took. Models share those of one version of meta-pgd."""
     aim = model.name if driver.traits.adaptive else ""
-    path = FOLDER / f"{content_key(dataset, driver.split, aim, vars(driver.attack))}.npz"
+    path = FOLDER / f"{content_key(driver.split, aim, vars(driver.attack))}.npz"
     if not path.exists():
         start = time.process_time()
         flips = driver.curve([RATE], Checkpoint(model.spec, {}))[RATE]
@@ -110,11 +99,10 @@ def flips_of(driver: Driver, dataset: str, model: ModelEntry) -> tuple[Flips, fl
 
 def measured(case: str, split: int, attack: str) -> dict[str, Any]:
     """The accuracy under the attack's worst version, and the CPU seconds of all its versions."""
-    dataset, named = CASES[case]
-    model = model_entry({"name": named, "patience": PATIENCE}, case)
-    task = dataset_entry(dataset, Path(), case).task(split)
+    model = model_entry({"name": CASES[case], "patience": PATIENCE}, case)
+    task = dataset_entry("cora", Path(), case).task(split)
     drivers = attack_entry(attack, case).drivers(task, split, model.design(is_tuned=True))
-    found, seconds = zip(*(flips_of(each, dataset, model) for each in drivers), strict=True)
+    found, seconds = zip(*(flips_of(each, model) for each in drivers), strict=True)
     versions = [defended(task, split, model, flips) for flips in found]
     row = {"case": case, "split": split, "attack": attack, "versions": versions}
     return row | {"accuracy": min(versions), "seconds": sum(seconds)}
