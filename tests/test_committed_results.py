@@ -16,11 +16,12 @@ from robustbench_gnn.harness.jobs.work import RunAttack
 from robustbench_gnn.harness.planner.plan import make_plan
 from robustbench_gnn.harness.results.describe import describe_run
 from robustbench_gnn.harness.run import record_run
+from robustbench_gnn.models import MODELS
 from robustbench_gnn.records.entries.entry import Entry, read_entry
 from robustbench_gnn.records.entries.protocols import PROTOCOLS
 from robustbench_gnn.report.leaderboard.entries import entries_of
 from robustbench_gnn.report.leaderboard.folder import build_pages
-from tests.names import NODE_MODELS
+from tests.names import TEMPORAL_MODELS
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +80,7 @@ def test_a_preset_has_the_rules_of_its_protocol(protocol):
 def test_the_standard_preset_has_every_built_in_model():
     models = load_config("standard", Choice(["cora"])).models
     floors = {"features-only", "features-distilled"}
-    assert {model.name for model in models} | floors == set(NODE_MODELS) | floors
+    assert {model.name for model in models} | floors == set(MODELS) - set(TEMPORAL_MODELS)
     assert "gprgnn-adversarial" in [model.label for model in models]
 
 
