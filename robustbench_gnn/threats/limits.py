@@ -1,6 +1,6 @@
 """What an attacker may not do, beside overspending."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -99,16 +99,20 @@ class Limits:
 
     def sift(self, graph: Graph, batches: Iterable[Indices]) -> Iterator[tuple[int, int]]:
         """Each pair that is allowed after all those before it. An undirected pair is sorted."""
-        seen, counts, caps = set(), Counter[int](), self.caps(graph)
+        seen, counts, caps = set(), defaultdict[int, int](int), self.caps(graph)
         for pairs in batches:
             allowed = pairs[self.allow(graph, pairs)]
             allowed = allowed if graph.is_directed else np.sort(allowed)
-            keys, ends = graph.keys_of(allowed).tolist(), graph.ends_of(allowed).tolist()
-            for place, (key, (i, j)) in enumerate(zip(keys, ends, strict=True)):
-                if key not in seen and counts[i] < caps[i] and counts[j] < caps[j]:
+            ends = graph.ends_of(allowed)
+            # Python's own numbers are compared many times faster than numpy's.
+            columns = graph.keys_of(allowed), *ends.T, *caps[ends].T, *allowed.T
+            rows = zip(*(column.tolist() for column in columns), strict=True)
+            for key, i, j, cap_i, cap_j, first, second in rows:
+                if counts[i] < cap_i and counts[j] < cap_j and key not in seen:
                     seen.add(key)
-                    counts.update((i, j))
-                    yield tuple(allowed[place].tolist())
+                    counts[i] += 1
+                    counts[j] += 1
+                    yield first, second
 
     def check(self, graph: Graph, pairs: Indices) -> None:
         """Refuse distinct, valid pairs that break a limit."""
