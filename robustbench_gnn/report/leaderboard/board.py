@@ -47,12 +47,14 @@ class Board:
 
     @property
     def meaning(self) -> str:
-        """Say what happens to a model under this threat, and what a score is."""
+        """Say what happens to a model under this threat, and what a score and a tie are."""
         comparison = self.comparison
         aim = " Each target is attacked on its own." if comparison.targeting else ""
         budgets = f", as the mean over {comparison.budgets_in_words}" * comparison.is_attacked
         score = f"A score is the {comparison.measured()} in percent{budgets}."
-        return f"Here {comparison.threat.summary}.{aim} {score}"
+        has_ties = any(len(group) > 1 for group in comparison.ranking.groups)
+        ties = " Models share a rank, marked =, if the runs are too few to tell them apart."
+        return f"Here {comparison.threat.summary}.{aim} {score}{ties * has_ties}"
 
     @property
     def without_a_paper(self) -> str:

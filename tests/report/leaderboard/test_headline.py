@@ -82,6 +82,14 @@ def test_a_ranking_explains_a_tie_with_the_floor_that_the_test_against_the_floor
     assert "floor alone" not in verdict(gcn=0.7, gat=0.4)
 
 
+def test_a_ranking_says_what_a_shared_rank_is_only_if_it_has_one():
+    def meaning(**scores):
+        return Board([], ranking(**scores).comparison, "mine").meaning
+
+    assert "share a rank, marked =" in meaning(gcn=0.603)
+    assert "share a rank" not in meaning(gcn=0.8)
+
+
 def test_a_lead_that_would_count_alone_does_not_among_several_models():
     assert ranking(gcn=0.612).winners == ["gcn"]
     assert ranking(gcn=0.612, gat=0.4).winners == ["gcn"]  # Holm's first step is spent on gat.
