@@ -67,6 +67,17 @@ def test_a_borrowed_gradient_is_said(config):
     assert "min-max follows a GCN's" in plan.caveats[0].text
 
 
+def test_a_caveat_on_an_attacks_gradient_stands_only_in_its_rankings(config, run, tmp_path):
+    model = {"name": "gcn", "epochs": 2, "adversarial": {"budget": 0.05, "steps": 1}}
+    unrolled = {"name": "unrolled", "steps": 1, "meta_pgd": False}
+    attacks = [unrolled, {"name": "dice", "threat": "inductive"}]
+    run(config | {"models": model, "attacks": attacks})
+    assert {
+        each.setting: any(caveat.code == "plain-gradient" for caveat in each.caveats)
+        for each in make_comparisons(*read_records(tmp_path / "out"))
+    } == {"poisoning": True, "inductive": False}
+
+
 def test_a_false_aggregation_spares_a_plug_in_no_version_of_meta_pgd(config, run):
     poser = type("Poser", (broken.IgnoresWeights,), {"aggregation": "guard"})
     models = [{"name": model, "epochs": 30} for model in ("gcn", poser)]

@@ -58,8 +58,13 @@ def check_all(
     for model in models:
         faults = _faults(tasks[0], dataset, model, attacks)
         found.skips.extend(skipped(dataset, model, faults, attacks))
-        clauses = [*_flattery(model, faults, attacks), *tasks[0].model_caveats(model.spec)]
+        clauses = [*_flattery(faults, attacks), *tasks[0].model_caveats(model.spec)]
         found.caveats.extend(Caveat.of(dataset, model.label, clause) for clause in clauses)
+        found.caveats.extend(
+            Caveat.of(dataset, model.label, clause, attack=attack.label)
+            for attack in attacks
+            for clause in _other_gradient(model, faults, attack)
+        )
     for model in models:
         found.caveats.extend(_search_caveats(tasks[0], dataset, model, attacks))
     return found
@@ -84,26 +89,29 @@ def require_reachable(attack: AttackEntry, model: ModelEntry) -> None:
         )
 
 
-def _flattery(model: ModelEntry, faults: list[str], attacks: list[AttackEntry]) -> Iterator[str]:
+def _flattery(faults: list[str], attacks: list[AttackEntry]) -> Iterator[str]:
     """Say what may flatter the model under these attacks. What skips an attack is said there."""
     unsaid = {NO_GRADIENT, *_requirements(attacks)}
     if not any(attack.adaptive and attack.follows_gradient for attack in attacks):
         unsaid.update(OF_THE_GRADIENT)
     yield from (fault for fault in faults if fault not in unsaid)
-    if NO_GRADIENT in faults or model.traits.transductive:
-        for attack in (each for each in attacks if each.traits.retrains and each.follows_gradient):
-            yield Note(
-                "borrowed-gradient",
-                f"has no gradient to the edges, so {attack.label} follows a GCN's, and judges by "
-                "the real model",
-            )
-    if model.spec.smoothing or model.spec.adversary:
-        for attack in (each for each in attacks if each.traits.unrolls and each.adaptive):
-            yield Note(
-                "plain-gradient",
-                f"trains under noise or attack, which the gradient of {attack.label} leaves out, "
-                "so it may be flattered",
-            )
+
+
+def _other_gradient(model: ModelEntry, faults: list[str], attack: AttackEntry) -> Iterator[Note]:
+    """Say if this attack follows a gradient that is not the model's own."""
+    has_none = NO_GRADIENT in faults or model.traits.transductive
+    if has_none and attack.traits.retrains and attack.follows_gradient:
+        yield Note(
+            "borrowed-gradient",
+            f"has no gradient to the edges, so {attack.label} follows a GCN's, and judges by "
+            "the real model",
+        )
+    if (model.spec.smoothing or model.spec.adversary) and attack.traits.unrolls and attack.adaptive:
+        yield Note(
+            "plain-gradient",
+            f"trains under noise or attack, which the gradient of {attack.label} leaves out, "
+            "so it may be flattered",
+        )
 
 
 def _search_caveats(

@@ -179,11 +179,21 @@ class Caveat(BaseModel):
     text: str  # continues a sentence about it
     code: str = ""  # of its `Note`
     scope: Scope | None = None  # if it is about the tables of one scope only
+    attack: str | None = None  # if it is about the tables with that attack only
 
     @classmethod
-    def of(cls, dataset: str, label: str, clause: str, scope: Scope | None = None) -> "Caveat":
+    def of(
+        cls,
+        dataset: str,
+        label: str,
+        clause: str,
+        scope: Scope | None = None,
+        attack: str | None = None,
+    ) -> "Caveat":
         note = note_on(label, clause)
-        return cls(dataset=dataset, label=label, text=note.text, code=note.code, scope=scope)
+        return cls(
+            dataset=dataset, label=label, text=note.text, code=note.code, scope=scope, attack=attack
+        )
 
     @property
     def note(self) -> Note:
