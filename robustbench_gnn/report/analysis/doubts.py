@@ -1,12 +1,13 @@
 """Warnings that a comparison's scores may flatter a model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
 from robustbench_gnn.core.errors import listed, percent
 from robustbench_gnn.core.notes import PRUNES_ALL, Note, warning
-from robustbench_gnn.records.metrics import TARGET_ACCURACY
+from robustbench_gnn.records.metrics import CERTIFIED_ACCURACY, TARGET_ACCURACY
 from robustbench_gnn.records.run.schema import Attack
 from robustbench_gnn.report.analysis.comparison import BUDGET_OF, Comparison
 from robustbench_gnn.report.robustness import (
@@ -73,12 +74,20 @@ def _masked_gradients(comparison: Comparison) -> Iterator[Note]:
             f"{'each of ' * (len(labels) > 1)}{listed(labels)} {sign}"
             for sign, labels in showing.items()
         ]
-        if signs:
+        if signs and not _is_proven(comparison, model):
             yield warning(
                 "masked-gradient",
                 f"on {model}, {', and '.join(signs)}. That suggests masked gradients: "
                 "the model may be weaker than it looks.",
             )
+
+
+def _is_proven(comparison: Comparison, model: str) -> bool:
+    """Whether the attacks reach the model's certified score, below which none can go."""
+    if all(each.label != model for each in comparison.certified_models):
+        return False
+    proven = comparison.worst_case(comparison.attacks, CERTIFIED_ACCURACY)[model]
+    return math.isclose(proven.attacked.mean(), comparison.worst[model].attacked.mean())
 
 
 def _beaten_gradients(comparison: Comparison) -> Iterator[Note]:

@@ -51,10 +51,19 @@ def test_masking_is_judged_on_the_targets(under_random, under_prbcd, is_masked):
     assert ("masked gradients" in " ".join(warnings(comparison))) == is_masked
 
 
+@pytest.mark.parametrize(("certified", "is_masked"), [(0.8, False), (0.79, True)])
+def test_an_attack_that_reaches_the_certified_score_shows_no_masking(certified, is_masked):
+    def score(model, attack, budget, split):
+        return {"accuracy": 0.8, "certified_accuracy": certified if budget else 0.8}
+
+    (comparison,) = make_comparisons(*run_of(score, ["gcn"], {"prbcd": ADAPTIVE}))
+    assert ("masked gradients" in " ".join(warnings(comparison))) == is_masked
+
+
 def test_a_sign_of_masking_that_several_attacks_show_is_said_once():
     attacks = dict.fromkeys(["prbcd", "annealing"], ADAPTIVE)
     (said,) = warnings(comparison_of(dict.fromkeys(attacks, 0.8), attacks))
-    assert "on gcn, each of prbcd and annealing does no harm. That" in said
+    assert "on gcn, each of prbcd and annealing does no clear harm. That" in said
 
 
 @pytest.mark.parametrize(
