@@ -166,6 +166,12 @@ class Comparison:
         labels = set(self._finished(self.attacks, CERTIFIED_ACCURACY)["model"])
         return [model for model in self.models if model.label in labels]
 
+    @cached_property
+    def certified_means(self) -> dict[str, float]:
+        """The proven accuracy of each model that has one, on average over the budgets above 0."""
+        proven = self.worst_case(self.attacks, CERTIFIED_ACCURACY)
+        return {model.label: proven[model.label].attacked.mean() for model in self.certified_models}
+
     def under(self, attack: str, metric: str = "") -> Curves:
         return self._curves(self._finished([attack], metric))
 

@@ -7,7 +7,7 @@ from itertools import product
 
 from robustbench_gnn.core.errors import listed, percent
 from robustbench_gnn.core.notes import PRUNES_ALL, Note, warning
-from robustbench_gnn.records.metrics import CERTIFIED_ACCURACY, TARGET_ACCURACY
+from robustbench_gnn.records.metrics import TARGET_ACCURACY
 from robustbench_gnn.records.run.schema import Attack
 from robustbench_gnn.report.analysis.comparison import BUDGET_OF, Comparison
 from robustbench_gnn.report.robustness import (
@@ -84,10 +84,8 @@ def _masked_gradients(comparison: Comparison) -> Iterator[Note]:
 
 def _is_proven(comparison: Comparison, model: str) -> bool:
     """Whether the attacks reach the model's certified score, below which none can go."""
-    if all(each.label != model for each in comparison.certified_models):
-        return False
-    proven = comparison.worst_case(comparison.attacks, CERTIFIED_ACCURACY)[model]
-    return math.isclose(proven.attacked.mean(), comparison.worst[model].attacked.mean())
+    proven = comparison.certified_means
+    return model in proven and math.isclose(proven[model], comparison.worst[model].attacked.mean())
 
 
 def _beaten_gradients(comparison: Comparison) -> Iterator[Note]:

@@ -12,7 +12,6 @@ from robustbench_gnn.core.notes import Note, warning
 from robustbench_gnn.records.entries.challenge import Challenge
 from robustbench_gnn.records.entries.entry import Entry
 from robustbench_gnn.records.entries.protocols import PROTOCOLS
-from robustbench_gnn.records.metrics import CERTIFIED_ACCURACY
 from robustbench_gnn.records.run.schema import Manifest
 from robustbench_gnn.report.analysis import doubts, notes
 from robustbench_gnn.report.analysis.comparison import Comparison, slug, split_up
@@ -119,7 +118,6 @@ class Board:
         """The figures by their heading, and then by model. A column without any is left out."""
         comparison, ranking, best = self.comparison, self.comparison.ranking, self.comparison.worst
         standard = comparison.worst_case(comparison.attacks)
-        proven = comparison.worst_case(comparison.attacks, CERTIFIED_ACCURACY)
 
         def best_known(model: str) -> Number:
             noise = ranking.interval(model)
@@ -133,10 +131,7 @@ class Board:
             "Best known": {model: best_known(model) for model in ranking.scores},
             "Standard": {m: Number(100 * curve.attacked.mean()) for m, curve in standard.items()},
             "Clean": {model: Number(100 * curve.means[0]) for model, curve in best.items()},
-            "Certified": {
-                model.label: Number(100 * proven[model.label].attacked.mean())
-                for model in comparison.certified_models
-            },
+            "Certified": {m: Number(100 * mean) for m, mean in comparison.certified_means.items()},
             **break_evens,
             _TRAINING: {model: in_seconds(seconds) for model, seconds in timed.items()},
         }
