@@ -108,7 +108,11 @@ def checked(table: object, accepted: Parameters, where: str) -> Settings:
     """The settings in `table`, each converted to its parameter's type and within its limits."""
     given = spelled_keys(table, accepted, where)
     if missing := [key for key in accepted if key not in given | defaults(accepted)]:
-        raise InputError(f'{where}: "{missing[0]}" is missing.')
+        table = ", ".join(f"{key} = ..." for key in missing)
+        raise InputError(
+            f'{where}: "{missing[0]}" is missing, and has no default. Give it beside the name in '
+            f"a table of the config, as in {{ name = ..., {table} }}."
+        )
     for key, value in given.items():
         kind = accepted[key].annotation
         if kind is not inspect.Parameter.empty and not isinstance(kind, str):

@@ -16,11 +16,12 @@ from robustbench_gnn.core.graph import Arrays
 from robustbench_gnn.threats.limits import Limits
 from robustbench_gnn.threats.model import TrainingData
 from robustbench_gnn.training.settings import LinkScoring, LinkTraining, NodeTraining, Training
+from robustbench_gnn.training.sizes import size_parameters
 from robustbench_gnn.traits import Design, Method, ModelTraits, Settings
 
 Factory = Callable[..., nn.Module]  # usually a class
 
-SIZE_NAMES = "in_channels", "out_channels"
+IN_CHANNELS = "in_channels"
 CLASS_WEIGHT = "class_weight"
 
 
@@ -52,10 +53,10 @@ class ModelSpec:
             return replace(own, search_space={}, training_defaults={})
         return ModelTraits.of(self.model)
 
-    @property
-    def takes_sizes_by_name(self) -> bool:
-        """Whether to name the two sizes, as PyG's models take other arguments between them."""
-        return set(SIZE_NAMES) <= inspect.signature(self.model).parameters.keys()
+    @cached_property
+    def named_sizes(self) -> dict[str, int] | None:
+        """Where a node classifier takes its sizes, if they are not its first arguments."""
+        return size_parameters(self.model) if self.traits.track == "node" else None
 
     @property
     def training_type(self) -> type[Training | LinkScoring]:
@@ -96,10 +97,10 @@ class ModelSpec:
         named = inspect.signature(self.model).parameters if self.traits.train_on else {}
         own = {k: v for k, v in self.settings.items() if k in named or k not in self.training_keys}
         if self.traits.track == "temporal":  # It gets the features' width only if it asks.
-            asks = SIZE_NAMES[0] in inspect.signature(self.model).parameters
-            model = self.model(*sizes[:3], **({SIZE_NAMES[0]: sizes[3]} if asks else {}), **own)
-        elif self.takes_sizes_by_name:
-            model = self.model(**dict(zip(SIZE_NAMES, sizes, strict=True)), **own)
+            asks = IN_CHANNELS in inspect.signature(self.model).parameters
+            model = self.model(*sizes[:3], **({IN_CHANNELS: sizes[3]} if asks else {}), **own)
+        elif self.named_sizes is not None:
+            model = self.model(**{k: sizes[place] for k, place in self.named_sizes.items()}, **own)
         else:
             model = self.model(*sizes, **own)
         if weights:

@@ -15,6 +15,7 @@ from robustbench_gnn.training.determinism import seeded_torch
 from robustbench_gnn.training.model_spec import ModelSpec
 from robustbench_gnn.training.restoring import alike
 from robustbench_gnn.victims.averaged import RANDOM
+from robustbench_gnn.victims.calling.outputs import are_probabilities
 from robustbench_gnn.victims.faults import (
     APPROXIMATE,
     BARE,
@@ -44,6 +45,19 @@ def specimen(spec: ModelSpec, graph: Graph, split: Split) -> Victim:
         for parameter in filterfalse(nn.parameter.is_lazy, model.parameters()):
             parameter.data += 0.05 * torch.randn_like(parameter)
     return Victim.of(spec, model.eval(), graph)
+
+
+def require_no_probabilities(victim: Victim) -> None:
+    """Cross-entropy would take a second softmax of them, and train a worse model than its own."""
+    if victim.traits.train_on or victim.traits.training_loss or not victim.traits.learns:
+        return
+    with torch.no_grad():
+        output = victim.forward()
+    if are_probabilities(output) and not _is_bare(output):
+        raise InputError(
+            "forward returns probabilities, but training by cross-entropy needs logits. Leave out "
+            "the last softmax, or use log_softmax."
+        )
 
 
 def pedantic_faults(victim: Victim) -> list[str]:
@@ -94,7 +108,7 @@ def edge_faults(victim: Victim, probe: GradientProbe, check: Callable[[Tensor], 
         return faults
     if torch.equal(after, logits):
         return [*faults, IGNORES_EDGES, NO_GRADIENT]
-    if len(logits.unique()) == 2 and len(logits.unique(dim=0)) > 1:
+    if _is_bare(logits):
         faults.append(BARE)
     if victim.relaxation is None:
         faults.append(NO_GRADIENT)
@@ -105,6 +119,10 @@ def edge_faults(victim: Victim, probe: GradientProbe, check: Callable[[Tensor], 
     elif probe.is_approximate(victim.relaxation):
         faults.append(APPROXIMATE)
     return faults
+
+
+def _is_bare(logits: Tensor) -> bool:
+    return len(logits.unique()) == 2 and len(logits.unique(dim=0)) > 1
 
 
 def _correlation(first: Tensor, second: Tensor) -> float:

@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from robustbench_gnn.core.errors import InputError, spelled_as, unknown
 from robustbench_gnn.evaluate import TRACKS
 from robustbench_gnn.plugins.loading import load_plugin
@@ -58,6 +60,10 @@ def look_up(
     """Return an item's name, its source, the built-in or plug-in itself, and its other keys."""
     table = as_table(item)
     if (key := spelled_as("name", map(str, table))) is None:
+        if table and all(isinstance(value, Tensor) for value in table.values()):
+            raise InputError(
+                f"{where}: these are only weights. Give the model that has loaded them."
+            )
         raise InputError(f'{where}: "name" is missing.')
     given = table.pop(key)
     if not isinstance(given, str):

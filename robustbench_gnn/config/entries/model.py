@@ -19,7 +19,7 @@ from robustbench_gnn.models.network import SearchSpace
 from robustbench_gnn.plugins.settings import Parameters, defaults, parameters, with_extras
 from robustbench_gnn.records.dotted import without
 from robustbench_gnn.threats.model import ThreatModel
-from robustbench_gnn.training.model_spec import SIZE_NAMES, Copies, Factory, ModelSpec
+from robustbench_gnn.training.model_spec import IN_CHANNELS, Copies, Factory, ModelSpec
 from robustbench_gnn.training.settings import NodeTraining
 from robustbench_gnn.traits import Design, ModelTraits, Settings
 
@@ -174,8 +174,9 @@ def model_defaults(model: Factory) -> Settings:
 
 
 def _model_parameters(bare: ModelSpec) -> Parameters:
-    sizes = 0 if bare.takes_sizes_by_name else TRACKS[bare.traits.track].size_count
-    own = {k: v for k, v in parameters(bare.model, skip=sizes).items() if k not in SIZE_NAMES}
+    leading = TRACKS[bare.traits.track].size_count if bare.named_sizes is None else 0
+    sizes = {IN_CHANNELS, *(bare.named_sizes or ())}
+    own = {k: v for k, v in parameters(bare.model, skip=leading).items() if k not in sizes}
     training = {key: parameters(bare.training_type)[key] for key in bare.training_keys}
     if bare.traits.train_on:  # Its own defaults come before ours.
         preferred = defaults(parameters(bare.traits.train_on)) | defaults(own)

@@ -384,6 +384,7 @@ class NodeTask(TrackTask[GraphChanges]):
         if not spec.traits.transductive:
             specimen = checks.specimen(spec, self.graph, self.split)
             found = (checks.pedantic_faults if pedantic else checks.faults_of)(specimen)
+            checks.require_no_probabilities(specimen)
         require_true_claims(spec, self.graph, self.split)
         return found
 

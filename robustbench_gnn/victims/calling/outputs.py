@@ -23,6 +23,11 @@ def log_odds(logits: Tensor, positive: int) -> Tensor:
     return logits[:, positive] - others.logsumexp(1)
 
 
+def are_probabilities(output: Tensor) -> bool:
+    sums_to_one = output[0].numel() == 1 or ((output.sum(1) - 1).abs() < 1e-3).all()
+    return bool(sums_to_one and 0 <= output.min() <= output.max() <= 1)
+
+
 def with_the_classes_of(output: Tensor, data: ModelData) -> ModelData:
     """Check a model's clean output. A label that it has no column for, in no mask, is unknown."""
     graph, nodes = data.graph, data.graph.num_nodes
@@ -147,8 +152,7 @@ def _scale_of(
         return "scores"
     if is_no_chance:
         raise InputError(f"threshold is {threshold:g}, but a probability is between 0 and 1.")
-    sums_to_one = has_one_column or bool(((clean.sum(1) - 1).abs() < 1e-3).all())
-    return "probabilities" if sums_to_one and 0 <= low <= high <= 1 else "logits"
+    return "probabilities" if are_probabilities(clean) else "logits"
 
 
 def _log(chances: Tensor) -> Tensor:

@@ -25,6 +25,11 @@ def snapshots_of(
     """By default the snapshots are directed if some edge lacks its reverse."""
     if not graphs:
         raise InputError("the list has no snapshots.")
+    if len(graphs) == 1:
+        raise InputError(
+            "a list stands for snapshots in time, and this has only one. To classify the nodes of "
+            "that graph, give it without the list."
+        )
     rows = []
     for place, graph in enumerate(graphs):
         if getattr(graph, "edge_index", None) is None:
