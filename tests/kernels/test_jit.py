@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from importlib.util import module_from_spec, spec_from_file_location
 
 import numba
@@ -41,6 +42,15 @@ def test_compiled_code_is_reused_until_a_file_that_it_inlines_is_edited(tmp_path
     assert answer_and_hits(1) == [b"1", b"0"]
     assert answer_and_hits(1) == [b"1", b"1"]
     assert answer_and_hits(2) == [b"2", b"0"]
+
+
+def test_compiling_a_kernel_is_no_working_time(cached):
+    _, answer_and_hits = cached
+    before, before_in_all = cache.working_time(), time.process_time()
+    for file in cached[0].iterdir():
+        file.unlink()
+    assert answer_and_hits() == (42, 0)
+    assert 0 <= cache.working_time() - before < (time.process_time() - before_in_all) / 2
 
 
 def test_of_two_processes_one_compiles_and_says_so_and_the_other_loads(tmp_path):

@@ -19,6 +19,7 @@ from robustbench_gnn.harness.executor.placement import Placement
 from robustbench_gnn.harness.executor.workers import LOST, WorkerPool, workers
 from robustbench_gnn.harness.jobs.work import Job
 from robustbench_gnn.harness.planner.plan import Plan
+from robustbench_gnn.kernels.compiling.cache import working_time
 from robustbench_gnn.plugins.loading import USERS_ERRORS
 from robustbench_gnn.plugins.reads import read_by, watching
 from robustbench_gnn.records.run.schema import Failure
@@ -144,9 +145,9 @@ def _attempt(
         if None in inputs.values():
             raise FileNotFoundError("an input was removed from the cache during the run.")
         with one_thread(), watching(*plugins):
-            start = time.process_time()  # The wall clock would count other programs' work too.
+            start = working_time()
             record = work(**inputs)
-            record = replace(record, seconds=time.process_time() - start, processor=processor())
+            record = replace(record, seconds=working_time() - start, processor=processor())
         inherited = {p: h for given in inputs.values() if given for p, h in given.reads.items()}
         return replace(record, reads=read_by(plugins) | inherited)
     except USERS_ERRORS as error:

@@ -28,6 +28,8 @@ _NOTICE_LASTS = 600  # seconds, in which no other process repeats it
 class CachedCompiler:
     """Replaces a kernel's `compile`. If the cache cannot be used, it only takes longer."""
 
+    seconds = 0.0  # of this process's processor time, for all kernels together
+
     def __init__(self, compiled: Any) -> None:
         self._compiled, self._function = compiled, compiled.py_func
         self._compile: Callable[[object], object] = compiled.compile
@@ -36,8 +38,11 @@ class CachedCompiler:
         self._name = f"{source.stem}.{self._function.__name__}"  # how numba's files begin
 
     def __call__(self, signature: object) -> object:
+        before = working_time()
         # In a context of its own, these files do not count as read by the plug-in that is running.
-        return Context().run(self._load_or_compile, signature)
+        code = Context().run(self._load_or_compile, signature)
+        CachedCompiler.seconds += working_time() - before
+        return code
 
     def _load_or_compile(self, signature: object) -> object:
         if self._folder is not None:
@@ -83,6 +88,14 @@ class CachedCompiler:
         for file in self._files(folder):
             content.update(file.name.encode() + file.read_bytes())
         return content.hexdigest().encode()
+
+
+def working_time() -> float:
+    """This process's processor time, less what compiling and loading the kernels took.
+
+    Whichever job comes first would pay for that. The wall clock would count other programs too.
+    """
+    return time.process_time() - CachedCompiler.seconds
 
 
 def _folder_of(function: Callable[..., object]) -> Path | None:
