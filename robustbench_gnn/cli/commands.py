@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import robustbench_gnn
 from robustbench_gnn.cli import leaderboard
 from robustbench_gnn.cli.audit import SpreadBudgets, audit, harden
 from robustbench_gnn.cli.common import (
@@ -37,6 +38,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(leaderboard.app, name="leaderboard")
+
+
+@app.callback(invoke_without_command=True)
+def _own_flags(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        typer.echo(f"robustbench-gnn {robustbench_gnn.__version__}")
+        raise typer.Exit
 
 
 @app.command()
@@ -208,9 +218,10 @@ def list_names() -> None:
 
     for kind, rows in catalogue().items():
         typer.echo(kind)
+        width = max(len(name) for name, _ in rows) + 4
         for name, line in rows:
-            first = f"  {name:23}"
-            typer.echo(textwrap.fill(line, 100, initial_indent=first, subsequent_indent=" " * 25))
+            first, later = f"  {name}".ljust(width), " " * width
+            typer.echo(textwrap.fill(line, 100, initial_indent=first, subsequent_indent=later))
 
 
 def _load(table: Settings) -> "DatasetEntry":

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from robustbench_gnn import Graph, InputError
 from robustbench_gnn.cli import app
 from robustbench_gnn.config.resolve import load_config
 from robustbench_gnn.data import load_dataset
+from robustbench_gnn.harness.catalogue import catalogue
 
 
 @pytest.fixture(autouse=True)
@@ -126,6 +129,12 @@ def test_inspect_counts_what_was_read(save_npz):
 def test_list_names_everything():
     words = cli("list").stdout.split()
     assert {"cora", "polblogs", "median", "metattack-margin", "quick", "smoke"} <= set(words)
+    assert {name for rows in catalogue().values() for name, _ in rows if name} <= set(words)
+
+
+def test_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    assert cli("--version").stdout.split() == ["robustbench-gnn", project["project"]["version"]]
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,8 @@ def describe_plan(config: Config, store: Store, placement: Placement) -> Iterato
         f"Estimated time: {duration(total)} on {counted(count, 'CPU worker')}, perhaps a third "
         f"or three times that. Estimated memory: {count * plan.peak_memory / 1e9:.1f} GB."
     )
+    if seconds and not all(model.is_built_in for model in config.models):
+        yield "Your own models are not timed for this. Each is taken to be of a usual size."
     if refusal := _refusal_as_too_long(plan, store, placement):
         yield f"\nIt would be refused: {refusal}"
 
