@@ -240,5 +240,5 @@ def test_a_board_of_your_own_keeps_its_order_and_shows_its_own_commands():
     page = Path("mine/README.md").read_text()
     assert re.findall(r"^## (\w), poisoning", page, re.M) == ["a", "b", "c"]
     assert len(re.findall(r"^\| poisoning +\| (?:random|dice) [^–]*?$", page, re.M)) == 2
-    assert "run board.toml --model mine.py:MyNet --board mine\n" in page
+    assert "run THE-BOARDS-CONFIG.toml --model mine.py:MyNet --board mine\n" in page
     assert "challenge a/poisoning/gcn " in page

@@ -58,7 +58,16 @@ def caveats(comparison: Comparison) -> Iterator[Note]:
         if former := model.former:
             text = f"is the model of {former.release}, which {former.difference}"
             yield warning("former-model", f"{text}. Today's may score otherwise", model.label)
-    yield from (caveat.note for caveat in comparison.caveats)
+    about = defaultdict(list)
+    for caveat in comparison.caveats:
+        about[caveat.code, caveat.text].append(caveat.label)
+    for (code, text), labels in about.items():
+        yield warning(code, text, _each_of(labels))
+
+
+def _each_of(labels: list[str]) -> str:
+    distinct = list(dict.fromkeys(labels))
+    return "each of " * (len(distinct) > 1) + listed(distinct)
 
 
 def _masked_gradients(comparison: Comparison) -> Iterator[Note]:
@@ -70,10 +79,7 @@ def _masked_gradients(comparison: Comparison) -> Iterator[Note]:
         for attack in attacks:
             for sign in _signs(comparison, model, attack):
                 showing[sign].append(attack.label)
-        signs = [
-            f"{'each of ' * (len(labels) > 1)}{listed(labels)} {sign}"
-            for sign, labels in showing.items()
-        ]
+        signs = [f"{_each_of(labels)} {sign}" for sign, labels in showing.items()]
         if signs and not _is_proven(comparison, model):
             yield warning(
                 "masked-gradient",

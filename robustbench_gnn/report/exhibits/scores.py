@@ -15,7 +15,7 @@ from robustbench_gnn.report.table import MISSING, Number, Table, mean_of, means_
 TIES = "= marks a rank whose models no paired t-test separates, at 5% with Holm's correction."
 BREAK_EVEN = (
     "Break-even is the budget up to which reading the graph pays: there the mean falls to the "
-    "floor, on a line between two budgets."
+    "floor, on a line between two budgets. It is 0 if the clean score is no higher."
 )
 
 _Columns = dict[str, dict[str, Number]]  # by their name, and then by model

@@ -40,7 +40,7 @@ def attacks_table(boards: list[Board]) -> Table | None:
         for block in blocks
         for row in _rows(block.rankings, datasets)
     ]
-    header = ["Threat", "Attack", "Kind", "Strongest", *(f"Harm on {name}" for name in datasets)]
+    header = ["Threat", "Attack", *(f"Harm on {name}" for name in datasets), "Strongest", "Kind"]
     gaps = [f"{MISSING} marks an attack that was not run on that dataset."]
     notes = _NOTES + gaps * any(MISSING in row for row in rows)
     return Table("The attacks, the most harmful first", header, rows, notes)
@@ -86,7 +86,7 @@ def _rows(rankings: dict[str, AttackRanking], datasets: list[str]) -> Iterator[l
     for label in sorted(harms, key=lambda label: -fmean(harms[label].values())):
         strongest = Number(sum(wins[label])).shown_as(f"{sum(wins[label])} of {len(wins[label])}")
         own = (Number(harms[label].get(dataset)) for dataset in datasets)
-        yield [label, kind_of(attacks[label]), strongest, *own]
+        yield [label, *own, strongest, kind_of(attacks[label])]
 
 
 def _scores_left(ranking: AttackRanking) -> Iterator[dict[str, float]]:

@@ -14,8 +14,8 @@ from robustbench_gnn.report.analysis.comparison import Comparison, Curve, Curves
 from robustbench_gnn.report.table import Number, Table
 
 EXPLAINED = (
-    "Best known also counts the challenges, which are other attacks under the same rules. The "
-    "ranks, the curves and the break-even follow it."
+    "Best known also counts the challenges, which are further attacks that anyone may send in. "
+    "The ranks and the curves follow it, so a model that nobody has challenged may stand too high."
 )
 _NO_DIFFERENCE = 1e-9
 

@@ -50,21 +50,42 @@ class Board:
         comparison = self.comparison
         aim = " Each target is attacked on its own." if comparison.targeting else ""
         budgets = f", as the mean over {comparison.budgets_in_words}" * comparison.is_attacked
-        score = f"A score is the {comparison.measured()} in percent{budgets}."
+        spelt_out = " (average precision)" * (comparison.ranked_by == "ap")
+        score = f"A score is the {comparison.measured()}{spelt_out} in percent{budgets}."
         has_ties = any(len(group) > 1 for group in comparison.ranking.groups)
-        ties = " Models share a rank, marked =, if the runs are too few to tell them apart."
+        ties = (
+            " Models share a rank, marked =, if the runs are too few to tell them apart. A new "
+            "rank starts at the first model that is surely behind one of them."
+        )
+        if not comparison.ranking.has_splits:
+            ties = " One split tells no two models apart, so they share a rank, marked =."
         return f"Here {comparison.threat.summary}.{aim} {score}{ties * has_ties}"
 
     @property
-    def without_a_paper(self) -> str:
-        """Say what those models are that a reader cannot look up."""
-        models = sorted(self.comparison.models, key=lambda model: model.label)
+    def key(self) -> list[str]:
+        """The notes without which a reader cannot tell the columns of scores apart."""
+        comparison = self.comparison
+        budgets = ", ".join(comparison.headings(comparison.budgets[1:] or [0]))
+        attacks = listed(comparison.single_attacks)
         said = [
-            f"{model.label} ({model.about.description})"
-            for model in models
-            if model.about.description and not model.about.papers
+            f"Standard is the mean over {budgets}, under the strongest of {attacks}.",
+            EXPLAINED,
         ]
-        return f"Models without a paper: {listed(said)}." if said else ""
+        if comparison.certified_means:
+            said.append(
+                "Certified is a proven lower bound: no attack within the budget leaves less."
+            )
+        return said + [scores.BREAK_EVEN] * bool(self.floor.break_evens)
+
+    @property
+    def about_the_models(self) -> str:
+        """Say what a reader cannot look up: what a model is, or how it departs from its paper."""
+        said = defaultdict(list)
+        for model in sorted(self.comparison.models, key=lambda model: model.label):
+            if model.about.description:
+                kind = "As they are built here" if model.about.papers else "Models without a paper"
+                said[kind].append(f"{model.label} ({model.about.description})")
+        return " ".join(f"{kind}: {listed(said[kind])}." for kind in sorted(said, reverse=True))
 
     @cached_property
     def findings(self) -> list[str]:
@@ -139,20 +160,13 @@ class Board:
 
     def _notes(self, columns: Collection[str]) -> Iterator[str]:
         comparison = self.comparison
-        budgets = ", ".join(comparison.headings(comparison.budgets[1:] or [0]))
-        attacks = listed(comparison.single_attacks)
-        yield f"Standard is the mean over {budgets}, under the strongest of {attacks}."
-        yield EXPLAINED
+        yield from self.key
         if comparison.ranking.has_splits:
             yield f"± is a 95% interval over {comparison.runs}."
         else:
             yield "One split gives no interval, and separates no models."
         yield scores.TIES
         yield from notes.power(comparison)
-        if "Certified" in columns:
-            yield "Certified is a proven lower bound: no attack within the budget leaves less."
-        if self.floor.break_evens:
-            yield scores.BREAK_EVEN
         if _TRAINING in columns:
             processors = listed(sorted({name for e in self.entries for name in e.processors}))
             yield f"Training is the median time of one training, on one thread of {processors}."

@@ -10,7 +10,6 @@ from robustbench_gnn.report.analysis.floor import Floor
 from robustbench_gnn.report.drawing.canvas import draw_band, line_legend, subplots, titled_figure
 from robustbench_gnn.report.drawing.palette import BLACK, GREY, Look, looks_in
 from robustbench_gnn.report.exhibits.curves import mark_budgets
-from robustbench_gnn.report.leaderboard.best_known import challenged
 
 _LEADERS = 3
 _UNDEFENDED = "gcn"  # Papers measure a defence against it, so readers look for it.
@@ -31,16 +30,13 @@ def headline(floor: Floor) -> str:
         if sure := comparison.ranking_at(top).surely_above(floor.label, points):
             return f"{where} {listed(sure)} still beat{'s' * (len(sure) == 1)} a model {at_most}."
         return f"{where} no model surely beats one {at_most}, though {above[0]} has a higher mean."
-    last, model = max((point or 0, model) for model, point in points.items())
-    if not last:
+    # No test is behind a break-even, so the sentence does not name the model with the largest.
+    if not (last := max(point or 0 for point in points.values())):
         return f"{where} no model beats one that ignores the graph, even without an attack."
-    best = challenged(comparison)
-    is_challenged = best and any(each.model.label == model for each in best.challenges)
-    counted_in = ", though a challenge has lowered its score" if is_challenged else ""
     amount = f"{last:.1f} flips" if comparison.counts_flips else rounded_percent(last)
     return (
         f"{where} no model stays ahead of one that ignores the graph once the budget passes "
-        f"about {amount}, and {model} lasts the longest{counted_in}."
+        f"about {amount}."
     )
 
 

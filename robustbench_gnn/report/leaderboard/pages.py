@@ -93,9 +93,8 @@ def _commands(first: Board, folder: Path) -> list[str]:
     comparison, place = first.comparison, folder.resolve()
     board = _USUAL_BOARD if place.match(_USUAL_BOARD.as_posix()) else Path(place.name)
     is_current = first.protocol in PROTOCOLS and first.protocol not in SUPERSEDED
-    rules = (
-        [first.protocol, "--dataset", comparison.dataset.label] if is_current else ["board.toml"]
-    )
+    named = [first.protocol, "--dataset", comparison.dataset.label]
+    rules = named if is_current else ["THE-BOARDS-CONFIG.toml"]
     model = (first.floor.contenders or comparison.labels)[0]
     entry = f"{comparison.dataset.label}/{comparison.rules.contest}/{model}"
     enter = ["run", *rules, "--model", "mine.py:MyNet"]

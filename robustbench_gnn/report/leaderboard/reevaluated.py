@@ -104,12 +104,12 @@ def reevaluated_table(links: Links) -> Table | None:
     papers = sorted((links.board / BESIDE_THE_BOARD).glob("*/"))
     if not (found := [each for folder in papers for each in reevaluations_in(folder)]):
         return None
-    header = ["Model", "Published in", "Threat", "Budget", "Published", "Ours", "Change"]
+    header = ["Model", "Budget", "Published", "Ours", "Change", "The copy's gap", "Floor"]
     own = [{"source": each.lowest[0].url, "entry": links.to(each.path)} for each in found]
     title = "Test accuracy (%) as published, and as we find it"
     return Table(
         title,
-        [*header, "The copy's gap", "Floor", "Splits"],
+        [*header, "Dataset", "Threat", "Splits", "Published in"],
         [*map(_row, found)],
         _NOTES,
         links=own,
@@ -118,9 +118,10 @@ def reevaluated_table(links: Links) -> Table | None:
 
 def _row(found: Reevaluation) -> list[str]:
     entry, (table, figure) = found.entry, found.lowest
+    graph = entry.dataset.label.rpartition("/")[2]  # "prognn/cora" is Cora with that paper's split.
     return [
-        *(entry.model.label, table.source.partition(", ")[0]),
-        *(entry.attacks[0].contest.replace("-", " "), found.budget_name),
+        *(entry.model.label, found.budget_name),
         *(Number(100 * figure), mean_of(found.strongest), found.change, found.gap_of_the_copy),
-        *(found.floor, Number(entry.splits, form=".0f")),
+        *(found.floor, graph, entry.attacks[0].contest.replace("-", " ")),
+        *(Number(entry.splits, form=".0f"), table.source.partition(", ")[0]),
     ]

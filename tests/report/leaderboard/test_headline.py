@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from robustbench_gnn.records.run.schema import Caveat
 from robustbench_gnn.report.analysis.comparison import make_comparisons
 from robustbench_gnn.report.analysis.floor import Floor
 from robustbench_gnn.report.leaderboard.board import Board
@@ -90,6 +91,13 @@ def test_a_ranking_says_what_a_shared_rank_is_only_if_it_has_one():
     assert "share a rank" not in meaning(gcn=0.8)
 
 
+def test_models_with_the_same_caveat_share_one_warning():
+    comparison = ranking(gcn=0.7, gat=0.4).comparison
+    comparison.run.caveats += [Caveat.of("toy", model, "is odd") for model in ("gcn", "gat")]
+    warnings = Board([], comparison, "mine").warnings
+    assert [each for each in warnings if "odd" in each] == ["Warning: each of gcn and gat is odd."]
+
+
 def test_a_lead_that_would_count_alone_does_not_among_several_models():
     assert ranking(gcn=0.612).winners == ["gcn"]
     assert ranking(gcn=0.612, gat=0.4).winners == ["gcn"]  # Holm's first step is spent on gat.
@@ -103,7 +111,7 @@ def test_a_lead_that_would_count_alone_does_not_among_several_models():
         ({"gcn": 0.7, "gat": 0.68}, "gcn and gat still beat a model"),
         ({"gcn": 0.603}, "no model surely beats one that ignores the graph at the largest budget"),
         # From 80 to 50 at 10%, a line passes 60 after two thirds of the way.
-        ({"gat": 0.4, "gcn": 0.5}, "the budget passes about 6.7%, and gcn lasts the longest."),
+        ({"gat": 0.4, "gcn": 0.5}, "the budget passes about 6.7%."),
     ],
 )
 def test_the_headline_says_up_to_which_budget_any_model_holds(scores, said):

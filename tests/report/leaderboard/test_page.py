@@ -63,7 +63,7 @@ def test_an_attacks_harm_is_its_mean_over_the_models_that_it_can_reach():
     harms = harms.set_axis(attacks, axis=1)
     wanted = harms.mean().sort_values(ascending=False)
     assert [row[1] for row in table.rows] == list(wanted.index)
-    assert [row[4].value for row in table.rows] == pytest.approx(list(wanted))
+    assert [row[2].value for row in table.rows] == pytest.approx(list(wanted))
     wins = harms.idxmax(axis=1).value_counts()
     assert [row[3] for row in table.rows] == [f"{wins.get(a, 0)} of 2" for a in wanted.index]
 
@@ -77,9 +77,9 @@ def test_a_model_that_skips_an_attack_does_not_take_it_out_of_the_attacks_rankin
 
 
 def test_a_published_figure_stands_beside_ours_and_beside_the_gap_of_our_copy():
-    rows = {
-        (row[0], row[1][:3], row[3]): row[4:8] for row in reevaluated_table(Links(PUBLISHED)).rows
-    }
+    table = reevaluated_table(Links(PUBLISHED))
+    rows = {(row[0], row[-1][:3], row[1]): row[2:6] for row in table.rows}
+    assert {row[7] for row in table.rows if row[-1].startswith("Akh")} == {"cora_ml"}
     assert rows["gcn", "Hou", "10%"] == ["69.6", "52.4 ± 1.1", "-17.2", "-6.3"]
     # Published are 41.0 under EvA and 70.0 under PR-BCD, under which ours has 38.4.
     assert rows["svd", "Akh", "10%"] == ["41.0", "21.4", "-19.6", "-31.6"]
