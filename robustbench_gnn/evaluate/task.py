@@ -48,7 +48,6 @@ class TrackTask(ABC, Generic[Own]):
     default_attacks: ClassVar[tuple[str, ...]]
     baselines: ClassVar[tuple[str, ...]] = ()  # models that join every run
     takes_limits: ClassVar[bool] = False
-    size_count: ClassVar[int]  # the length of `sizes`
     model_contract: ClassVar[str]  # how a model is built and called, in a sentence
 
     @classmethod

@@ -16,12 +16,11 @@ from robustbench_gnn.core.graph import Arrays
 from robustbench_gnn.threats.limits import Limits
 from robustbench_gnn.threats.model import TrainingData
 from robustbench_gnn.training.settings import LinkScoring, LinkTraining, NodeTraining, Training
-from robustbench_gnn.training.sizes import size_parameters
+from robustbench_gnn.training.sizes import SizeParameters, size_parameters
 from robustbench_gnn.traits import Design, Method, ModelTraits, Settings
 
 Factory = Callable[..., nn.Module]  # usually a class
 
-IN_CHANNELS = "in_channels"
 CLASS_WEIGHT = "class_weight"
 
 
@@ -54,9 +53,8 @@ class ModelSpec:
         return ModelTraits.of(self.model)
 
     @cached_property
-    def named_sizes(self) -> dict[str, int] | None:
-        """Where a node classifier takes its sizes, if they are not its first arguments."""
-        return size_parameters(self.model) if self.traits.track == "node" else None
+    def size_parameters(self) -> SizeParameters:
+        return size_parameters(self.model, self.traits.track)
 
     @property
     def training_type(self) -> type[Training | LinkScoring]:
@@ -96,13 +94,7 @@ class ModelSpec:
         # The constructor of a model that trains itself may name a setting that train_on names too.
         named = inspect.signature(self.model).parameters if self.traits.train_on else {}
         own = {k: v for k, v in self.settings.items() if k in named or k not in self.training_keys}
-        if self.traits.track == "temporal":  # It gets the features' width only if it asks.
-            asks = IN_CHANNELS in inspect.signature(self.model).parameters
-            model = self.model(*sizes[:3], **({IN_CHANNELS: sizes[3]} if asks else {}), **own)
-        elif self.named_sizes is not None:
-            model = self.model(**{k: sizes[place] for k, place in self.named_sizes.items()}, **own)
-        else:
-            model = self.model(*sizes, **own)
+        model: nn.Module = self.size_parameters.call(self.model, sizes, **own)
         if weights:
             model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         return model

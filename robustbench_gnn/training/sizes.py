@@ -1,4 +1,4 @@
-"""Finding the parameters of a node classifier's constructor that take the two sizes of the data.
+"""Finding the parameters of a model's constructor that take the sizes of the data.
 
 Position alone would not do. In `GCN(nfeat, nhid=64, nclass=7)` the number of classes would become
 the hidden width, and that model trains without an error.
@@ -6,7 +6,8 @@ the hidden width, and that model trains without an error.
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 # Each is matched against a whole name, in lower case and without underscores. The surest is first.
 _COUNT, _WIDTH = "(n|nb|num|number(of)?)?", "(channels?|dims?|size|feats?|features?)"
@@ -20,27 +21,37 @@ _CLASSES = (
     f"{_COUNT}(class|classes)(num|count)?|(n|num)(cls|labels?)",
     f"{_COUNT}(out|output)s?{_WIDTH}?|(d|dim)out",
 )
-_NEITHER = re.compile(f".*(hid|layer|head|dropout).*|{_COUNT}nodes")
+_NODES = f"{_COUNT}nodes|node(num|count)"
+_OF_SNAPSHOTS = (_NODES,), ("window(size|len|length)?",), ("(is)?directed",), ("inchannels",)
+# In the order of a task's `sizes`, and with the number of those that may go by their place.
+_SIZES = {"node": ((_FEATURES, _CLASSES), 2), "temporal": (_OF_SNAPSHOTS, 3)}
+_SOMETHING_ELSE = re.compile(f".*(hid|layer|dropout).*|{_COUNT}heads?|{_NODES}")
 
 
-def size_parameters(constructor: Callable[..., object]) -> dict[str, int] | None:
-    """The parameters that take a size, with 0 for the features and 1 for the classes.
+class SizeParameters(NamedTuple):
+    """A size that no parameter takes is left out, as for a model with lazy layers."""
 
-    None means that the sizes are simply the first two arguments. A size that no parameter takes is
-    left out, as for a model with lazy layers.
-    """
-    listed = list(inspect.signature(constructor).parameters.values())
+    places: dict[str, int]  # in a task's `sizes`, by the parameter's name
+    leading: int  # how many of them are given as the first arguments
+
+    def call(self, constructor: Callable[..., Any], sizes: Sequence[int], **settings: Any) -> Any:
+        named = {name: sizes[place] for name, place in self.places.items() if place >= self.leading}
+        return constructor(*sizes[: self.leading], **named, **settings)
+
+
+def size_parameters(constructor: Callable[..., object], track: str) -> SizeParameters:
+    """A size goes to the parameter that is named for it, and else to the one in its place."""
+    (spellings, count), listed = _SIZES[track], inspect.signature(constructor).parameters.values()
     named = [p.name for p in listed if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    leading = [p.name for p in listed[:2] if p.kind == p.POSITIONAL_OR_KEYWORD]
-    found = [_surest(patterns, named) for patterns in (_FEATURES, _CLASSES)]
-    if None in found and any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in listed[:2]):
-        return None
-    for place, name in enumerate(leading):
-        if found[place] is None and name not in found and not _NEITHER.fullmatch(_plain(name)):
+    first = [p for p in listed if p.kind < p.KEYWORD_ONLY][:count]
+    found = [_surest(patterns, named) for patterns in spellings]
+    for place, name in enumerate(each.name for each in first):
+        if not (found[place] or name in found or _SOMETHING_ELSE.fullmatch(_plain(name))):
             found[place] = name
-    if found == leading:
-        return None
-    return {name: size for size, name in enumerate(found) if name}
+    places = {name: place for place, name in enumerate(found) if name}
+    is_in_order = found[:count] == [each.name for each in first]
+    lacks_names = any(each.name in places and each.name not in named for each in first)
+    return SizeParameters(places, count if is_in_order or lacks_names else 0)
 
 
 def _surest(patterns: tuple[str, ...], names: list[str]) -> str | None:

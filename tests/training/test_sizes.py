@@ -38,6 +38,23 @@ def test_each_size_reaches_the_parameter_that_is_meant_for_it(parameters, values
     assert list(built_with(parameters).values()) == values
 
 
+@pytest.mark.parametrize(
+    ("parameters", "values"),
+    [
+        ("n, history, arrows, hidden=16", [50, 4, True, 16]),
+        ("num_nodes, window, directed, hidden=16, in_channels=1", [50, 4, True, 16, 9]),
+        ("num_nodes, *rest, in_channels, hidden=16", [50, 9, 16, (4, True)]),
+        ("num_nodes, hidden=16, dropout=0.1", [50, 16, 0.1]),
+        ("in_channels, num_nodes, window_size", [9, 50, 4]),
+    ],
+)
+def test_so_does_each_size_of_a_link_predictor(parameters, values):
+    constructor = eval(f"lambda {parameters}: locals()")
+    constructor.track = "temporal"
+    built = model_entry(constructor, "model").spec.build(50, 4, True, 9)
+    assert list(built.values()) == values
+
+
 def test_a_setting_between_the_sizes_is_asked_for_with_the_way_to_give_it():
     with pytest.raises(InputError, match=r'"nhid" is missing.*name = \.\.\., nhid = \.\.\.'):
         built_with("nfeat, nhid, nclass")

@@ -14,12 +14,11 @@ from robustbench_gnn.config.entries.search_space import extremes, search_space
 from robustbench_gnn.config.schema import ModelKeys, SmoothedKeys
 from robustbench_gnn.core.budgets import typed_budget
 from robustbench_gnn.core.errors import InputError, placed, spelled_as
-from robustbench_gnn.evaluate import TRACKS
 from robustbench_gnn.models.network import SearchSpace
 from robustbench_gnn.plugins.settings import Parameters, defaults, parameters, with_extras
 from robustbench_gnn.records.dotted import without
 from robustbench_gnn.threats.model import ThreatModel
-from robustbench_gnn.training.model_spec import IN_CHANNELS, Copies, Factory, ModelSpec
+from robustbench_gnn.training.model_spec import Copies, Factory, ModelSpec
 from robustbench_gnn.training.settings import NodeTraining
 from robustbench_gnn.traits import Design, ModelTraits, Settings
 
@@ -174,9 +173,7 @@ def model_defaults(model: Factory) -> Settings:
 
 
 def _model_parameters(bare: ModelSpec) -> Parameters:
-    leading = TRACKS[bare.traits.track].size_count if bare.named_sizes is None else 0
-    sizes = {IN_CHANNELS, *(bare.named_sizes or ())}
-    own = {k: v for k, v in parameters(bare.model, skip=leading).items() if k not in sizes}
+    own = {k: v for k, v in parameters(bare.model).items() if k not in bare.size_parameters.places}
     training = {key: parameters(bare.training_type)[key] for key in bare.training_keys}
     if bare.traits.train_on:  # Its own defaults come before ours.
         preferred = defaults(parameters(bare.traits.train_on)) | defaults(own)

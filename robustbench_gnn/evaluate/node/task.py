@@ -75,7 +75,6 @@ class NodeTask(TrackTask[GraphChanges]):
     default_attacks = "random", "metattack", "meta-pgd"
     baselines = "features-only", "features-distilled"
     takes_limits = True
-    size_count = 2
     model_contract = (
         "A model is built as Class(in_channels, out_channels, **settings), and called as "
         "model(x, edge_index)."

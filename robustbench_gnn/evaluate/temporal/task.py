@@ -53,7 +53,6 @@ class TemporalTask(TrackTask[SnapshotFlips]):
     default_models = "gclstm", "gclstm-skip"
     default_attacks = "temporal-random", "temporal-pgd"
     baselines = "copy-last", "edgebank", "decay"
-    size_count = 3
     model_contract = CONTRACT
 
     @classmethod
