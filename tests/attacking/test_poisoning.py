@@ -26,15 +26,20 @@ def test_a_class_gets_the_node_attributes_that_it_reads(kind):
     assert found.clean == (data.y[data.test_mask] == 0).double().mean()
 
 
-def test_a_class_that_takes_no_sizes_is_asked_for_as_an_object():
+def test_a_class_that_cannot_be_built_from_the_sizes_is_asked_for_as_an_object():
+    class Configured(Weighted):
+        def __init__(self, options):
+            super().__init__(**options)
+
     class Fixed(Weighted):
         def __init__(self):
             super().__init__()
 
     with pytest.raises(InputError, match="Build the module yourself"):
-        rb.attack(Fixed, graph(), "random", budget=3)
-    table = {"name": Fixed(), "epochs": 2}
-    assert len(rb.attack(table, graph(), "random", budget=3, threat="poisoning").flips) == 3
+        rb.attack(Configured, graph(), "random", budget=3)
+    for model in Configured({}), Fixed:
+        table = {"name": model, "epochs": 2}
+        assert len(rb.attack(table, graph(), "random", budget=3, threat="poisoning").flips) == 3
 
 
 def test_a_layer_outside_the_model_cannot_keep_its_clean_weights():
