@@ -108,10 +108,10 @@ def checked(table: object, accepted: Parameters, where: str) -> Settings:
     """The settings in `table`, each converted to its parameter's type and within its limits."""
     given = spelled_keys(table, accepted, where)
     if missing := [key for key in accepted if key not in given | defaults(accepted)]:
-        table = ", ".join(f"{key} = ..." for key in missing)
+        example = ", ".join(f"{key} = ..." for key in missing)
         raise InputError(
             f'{where}: "{missing[0]}" is missing, and has no default. Give it beside the name in '
-            f"a table of the config, as in {{ name = ..., {table} }}."
+            f"a table of the config, as in {{ name = ..., {example} }}."
         )
     for key, value in given.items():
         kind = accepted[key].annotation
