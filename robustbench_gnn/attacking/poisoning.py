@@ -18,6 +18,7 @@ from robustbench_gnn.config.entries.model import ModelEntry, model_entry
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import UNLABELLED, Graph, Indices, Split
 from robustbench_gnn.core.perturbation import GraphChanges
+from robustbench_gnn.data.splits import require_learnable
 from robustbench_gnn.evaluate.driver import fit_victim
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.plugins.loading import USERS_ERRORS, explained
@@ -78,6 +79,7 @@ class Poisoner:
             victim = given.copy_on(device).on(own, Outputs())
             victim.spec = spec = replace(spec, wrap=victim.wrap)
         split = marked_split(own) or drawn_split(own.graph, seed)
+        require_learnable(split, own.graph)
         return cls(replace(entry, spec=spec), victim, own, split, seed)
 
     def run(self, entry: AttackEntry, count: int, target: int | None) -> list[GraphChanges]:

@@ -11,11 +11,9 @@ from robustbench_gnn.backends.convert import from_networkx, from_pyg, masks_of
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import UNLABELLED, Graph, Indices, Split
 from robustbench_gnn.core.notes import warning
-from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.data import Dataset, load_dataset
 from robustbench_gnn.data.leaks import refuse_in_matrix
-
-_VALIDATION_SHARE = 0.2
+from robustbench_gnn.data.splits import spared_for_validation
 
 
 def is_convertible(graph: object) -> bool:
@@ -70,6 +68,7 @@ def completed_split(masks: dict[str, Indices], graph: Graph) -> Split:
     train, test = masks.get("train", rest), masks.get("test", rest)
     if "val" in masks:
         return Split(train, masks["val"], test)
-    order = generator_for(0, "validation").permutation(train)
-    val, train = np.split(order, [max(1, round(_VALIDATION_SHARE * len(order)))])
+    train, val = spared_for_validation(train, graph.labels)
+    if not len(val):  # Such a split serves a trained model, and is refused for a training.
+        val, train = np.split(train, [1])
     return Split(train, val, test)

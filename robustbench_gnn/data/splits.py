@@ -11,12 +11,14 @@ import pandas as pd
 from robustbench_gnn.core.errors import InputError, placed
 from robustbench_gnn.core.files import open_arrays, parse_file
 from robustbench_gnn.core.graph import UNLABELLED, Graph, Indices, Split, node_numbers
+from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.data.ids import as_ids, find_nodes, places_among
 from robustbench_gnn.data.readers.layout import Parts
 from robustbench_gnn.data.readers.tables.columns import plain
 from robustbench_gnn.data.readers.tables.table import read_table, refuse_cells
 
 PARTS = "train", "val", "test"
+_VALIDATION_SHARE = 0.2  # of the training nodes, if the data marks none for validation
 _SPELLINGS = {
     "training": "train",
     "valid": "val",
@@ -44,6 +46,27 @@ def stratified_split(graph: Graph, rng: np.random.Generator) -> Split:
     if not any(len(test) for _, _, test in parts):
         raise InputError("too few labelled nodes to split: no class has three.")
     return Split(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+
+def spared_for_validation(nodes: Indices, labels: Indices) -> tuple[Indices, Indices]:
+    """Part training nodes into those that still train and those that validate.
+
+    Each class gives the same share, so that a rare one is in both parts. A lone node trains.
+    """
+    shuffled = generator_for(0, "validation").permutation(nodes)
+    classes = (shuffled[labels[shuffled] == label] for label in np.unique(labels[nodes]))
+    taken = (each[: max(len(each) > 1, round(_VALIDATION_SHARE * len(each)))] for each in classes)
+    val = np.sort(np.concatenate([nodes[:0], *taken]))
+    return np.setdiff1d(nodes, val), val
+
+
+def require_learnable(split: Split, graph: Graph) -> None:
+    """Refuse a split on which training could only lower the validation score."""
+    if not np.isin(graph.labels[split.val], graph.labels[split.train]).any():
+        raise InputError(
+            "no class has both a training node and a validation node, so no checkpoint can be "
+            "chosen. Give a train_mask and a val_mask that share their classes."
+        )
 
 
 def with_test_nodes(split: Split, nodes: Indices, graph: Graph) -> Split:

@@ -10,10 +10,9 @@ from robustbench_gnn.auditing.plan import AuditPlan
 from robustbench_gnn.core.budgets import Budget, Count, parse_budget
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import UNLABELLED, Indices
-from robustbench_gnn.core.seeds import generator_for
+from robustbench_gnn.data.splits import spared_for_validation
 from robustbench_gnn.victims.graphs.data import ModelData
 
-_HELD_OUT = 0.2  # of each class's training nodes, if the data marks none for validation
 _SMALLER_BUDGET = 5  # times less than the given one, at which the audits' curves have a point too
 
 
@@ -69,7 +68,7 @@ class Nodes(NamedTuple):
 
         train, val = usable("train"), usable("val")
         if is_val_seen := not len(val):
-            train, val = _held_out(train, labels)
+            train, val = spared_for_validation(train, labels)
         for name, nodes in ("training", train), ("validation", val):
             if len(np.unique(labels[nodes])) < 2:
                 positive = plan.evaluation.positive
@@ -80,12 +79,3 @@ class Nodes(NamedTuple):
                 )
         unseen = np.setdiff1d(np.flatnonzero(data.schema.is_audited), data.parts["train"])
         return cls(train, val, unseen, is_val_seen)
-
-
-def _held_out(nodes: Indices, labels: Indices) -> tuple[Indices, Indices]:
-    """Take the same share of each class for validation, so that a rare one is in both parts."""
-    shuffled = generator_for(0, "validation").permutation(nodes)
-    classes = (shuffled[labels[shuffled] == label] for label in np.unique(labels[nodes]))
-    taken = (each[: max(len(each) > 1, round(_HELD_OUT * len(each)))] for each in classes)
-    val = np.sort(np.concatenate([nodes[:0], *taken]))
-    return np.setdiff1d(nodes, val), val

@@ -1,11 +1,15 @@
 """The model that is trained on a poisoned graph is the whole of the owner's."""
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch_geometric.datasets import KarateClub
+from torch_geometric.nn import GCN
 
 import robustbench_gnn as rb
 from robustbench_gnn import InputError, Victim
+from robustbench_gnn.data import BlockModel, stratified_split
 from tests.victims.owners import NODES, Weighted, graph, plainly
 
 
@@ -69,3 +73,21 @@ def test_an_attack_does_not_put_its_target_right(threat, aim):
     found = rb.attack(model, graph(), "random", budget=1, threat=threat, **aim)
     assert (found.clean, found.attacked, len(found.flips)) == (0, 0, 0)
     assert found.edge_index.shape[1] == graph().num_edges
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_validation_nodes_do_not_choose_a_barely_trained_model(seed):
+    small = BlockModel(nodes=120, classes=3, features=30, words=6, signal=0.4, seed=seed).generate()
+    whole = stratified_split(small, np.random.default_rng(seed))
+    split = rb.Split(whole.train, whole.val[:3], whole.test)
+    assert rb.attack("gcn", small, "random", budget=1, split=split).clean > 0.75
+
+
+def test_one_training_node_for_each_class_serves_evasion_but_no_training(config, tmp_path):
+    club = KarateClub()[0]
+    with pytest.raises(InputError, match="no class has both a training node"):
+        rb.attack("gcn", club, "random", budget=3)
+    with pytest.raises(InputError, match="no class has both a training node"):
+        rb.run(config | {"datasets": [club]}, tmp_path, progress=False)
+    found = rb.attack(GCN(34, 4, num_layers=2), club, "random", budget=3, threat="evasion")
+    assert len(found.flips) == 3

@@ -50,6 +50,15 @@ def test_a_config_takes_a_data_with_its_masks(config, graph, split):
     assert task(backends.to_networkx(graph)).graph.digest == graph.digest
 
 
+def test_without_a_val_mask_a_rare_class_both_trains_and_validates(config, graph):
+    data = backends.to_pyg(graph)
+    data.train_mask = data.y > 0
+    data.train_mask[np.flatnonzero(graph.labels == 0)[:2]] = True
+    split = load_config(config | {"datasets": [data]}).datasets[0].task(0).split
+    assert np.bincount(graph.labels[split.train])[0] == np.bincount(graph.labels[split.val])[0] == 1
+    assert len(split.val) == pytest.approx(len(split.train) / 4, abs=2)
+
+
 def test_label_and_features_name_a_networkx_graphs_attributes():
     network = nx.path_graph(4)
     for node, values in network.nodes(data=True):

@@ -40,8 +40,12 @@ def test_the_entries_build():
     assert "decay" in page
 
 
-def test_the_entry_whose_rules_remain_runs_again_to_the_same_scores():
+def test_an_entry_names_its_checkpoint_rule_and_has_the_same_scores_under_it(monkeypatch):
     (entry,) = (path for path in ENTRIES if "poisoning" in path.stem)
+    done = CliRunner().invoke(app, ["leaderboard", "verify", str(entry), "--jobs", "1"])
+    assert (done.exit_code, "install robustbench-gnn 0.1.0" in done.output) == (2, True)
+    assert "fewer than 50 validation nodes" in done.output
+    monkeypatch.setattr("robustbench_gnn.evaluate.node.fitting.FEW_TO_VALIDATE", 0)
     assert "Verified" in command("leaderboard", "verify", entry, "--jobs", 1)
 
 

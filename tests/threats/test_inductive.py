@@ -182,17 +182,21 @@ def test_a_model_that_stores_its_answers_tops_evasion_and_gains_nothing_here(run
     ]
     config = {
         "datasets": BlockModel(nodes=300, classes=3, features=60, words=8, signal=0.3),
-        "models": [{"name": model, "epochs": 40} for model in (GCN, rivals.StoresAnswers)],
-        "attacks": attacks,
+        "models": [
+            {"name": model, "epochs": 40, "dropout": 0} for model in (GCN, rivals.StoresAnswers)
+        ],
+        "attacks": [*attacks, {"name": "random", "threat": "inductive"}],
         "held_out": 0.3,
         "budgets": 0.15,
         "splits": 1,
         "seeds": 1,
     }
     rows = run(config).results.query("metric == 'accuracy' and budget > 0")
-    score = rows.set_index(["threat", "model"])["value"]
+    score = rows.query("attack != 'random'").set_index(["threat", "model"])["value"]
     assert score["evasion", "StoresAnswers"] > score["evasion", "gcn"] + 0.1
     assert score["inductive", "StoresAnswers"] <= score["inductive", "gcn"]
+    plain, storing = rows.query("attack == 'random'")["value"]  # Both meet the same flips.
+    assert storing == plain
 
 
 def test_auto_runs_under_it_and_the_report_draws_the_distilled_floor(config, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ from robustbench_gnn.threats.model import TrainingData
 from robustbench_gnn.training.direct.passes import DirectPasses, can_train_directly
 from robustbench_gnn.training.loop import finite, train
 from robustbench_gnn.training.model_spec import Adversary, ModelSpec
-from robustbench_gnn.training.settings import NodeTraining, Training
+from robustbench_gnn.training.settings import FEW_TO_VALIDATE, NodeTraining, Training
 from robustbench_gnn.victims.calling.outputs import log_odds
 from robustbench_gnn.victims.graphs.data import GraphTensors
 from robustbench_gnn.victims.shortcuts import taking_shortcuts
@@ -238,27 +239,29 @@ def _fit(
         trained = validation(0)
         assert trained is not None
         return trained
+    train_to_checkpoint = partial(
+        train, training=settings, keeps_last=len(val_nodes) < FEW_TO_VALIDATE
+    )
     # A subclass, an object or a factory may have changed anything, so that no two passes are alike.
     is_repeated = spec.model in MODELS.values() and not (regime.flips or own_loss or spec.wrap)
     if not (is_repeated and isinstance(model, Network)):
         given = (each for one in (victim, validator) for each in one.tensors[:2])
         with constant(*(each for each in given if each is not None)), taking_shortcuts():
-            return train(model, losses, validation, settings)
+            return train_to_checkpoint(model, losses, validation)
     in_training = _inputs(victim, training_set.nodes)
     in_validation = _inputs(validator, val_nodes)
     if can_train_directly(model, in_training.x, in_validation.x):
         balance = _balance(victim, spec, training_set)
         passes = DirectPasses(model, in_training, in_validation, training_set.labels, balance)
-        return train(
+        return train_to_checkpoint(
             model,
             lambda epoch: [passes],
             lambda epoch: score(passes.validation_logits()),
-            settings,
             has_modes=False,
         )
     inputs = *in_training[:2], *in_validation[:2]
     with constant(*inputs), work_spared(model, in_training, in_validation):
-        return train(model, losses, validation, settings)
+        return train_to_checkpoint(model, losses, validation)
 
 
 def _inputs(victim: Victim, nodes: Indices) -> Inputs:
