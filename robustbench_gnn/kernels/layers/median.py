@@ -29,6 +29,7 @@ from robustbench_gnn.kernels.tensors import Context, Gradients, arrays, suits_ke
 Mailboxes = tuple[Array, Array, Array, Array | None]
 
 _MANY = 24  # weighted values, from which on halving their range is quicker than a sort
+_GROWTH = 4  # of a mailbox's size from one batch to the next. A GPU waits for each batch's launch.
 
 
 def median(
@@ -56,20 +57,12 @@ def median_by_degree(
     upper: bool = False,
     shift: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Compute `median` on any device, with one batch for the nodes of each degree."""
-    nodes = len(x)
-    present = torch.nonzero(weight > 0).squeeze(1)
-    edges = present[target[present].argsort(stable=True)]
-    degree = torch.bincount(target[edges], minlength=nodes)
-    start = degree.cumsum(0) - degree
-    picks = torch.empty_like(x, dtype=torch.int64)
-    for size in degree.unique().tolist():
-        group = torch.nonzero(degree == size).squeeze(1)
-        mailbox = edges[start[group, None] + torch.arange(size, device=x.device)]  # (group, size)
-        senders = source[mailbox]
+    """Compute `median` on any device, with one batch for the nodes of similar degrees."""
+    nodes, picks = len(x), torch.zeros_like(x, dtype=torch.int64)
+    for group, senders, mass in _batches(nodes, source, target, weight):
         values = x.detach()[senders]  # (group, size, channels)
         ordered, order = values.sort(dim=1, stable=True)
-        running = weight.detach()[mailbox, None].double().take_along_dim(order, 1).cumsum(1)
+        running = mass[..., None].take_along_dim(order, 1).cumsum(1)
         half = running[:, -1:] / 2 + (0 if shift is None else shift[group, None, None])
         rank = (running <= half if upper else running < half)[:, :-1].sum(1, keepdim=True)
         holders = torch.where(values == ordered.gather(1, rank), senders[..., None], nodes)
@@ -77,6 +70,30 @@ def median_by_degree(
     picks %= nodes
     # The weights only choose among values, so their gradient is zero, not missing.
     return x.gather(0, picks) + 0 * weight.sum().to(x.dtype), picks
+
+
+@remembered
+def _batches(
+    nodes: int, source: Tensor, target: Tensor, weight: Tensor
+) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """Each batch's nodes, and their (nodes, size) senders and weights.
+
+    A short mailbox is filled with copies of its last edge, which weigh nothing.
+    """
+    present = torch.nonzero(weight > 0).squeeze(1)
+    edges = present[target[present].argsort(stable=True)]
+    degree = torch.bincount(target[edges], minlength=nodes)
+    start, most = degree.cumsum(0) - degree, int(degree.max())
+    batches, done = [], 0
+    while done < most:
+        size = min(_GROWTH * max(done, 1), most)
+        group = torch.nonzero((done < degree) & (degree <= size)).squeeze(1)
+        places, last = torch.arange(size, device=source.device), degree[group, None] - 1
+        mailbox = edges[start[group, None] + places.minimum(last)]
+        mass = weight.detach()[mailbox].double().masked_fill(places > last, 0)
+        batches.append((group, source[mailbox], mass))
+        done = size
+    return batches
 
 
 class _Median(torch.autograd.Function):
