@@ -53,7 +53,7 @@ def attack_snapshots(
         raise InputError(f"budget: the snapshots have only {dataset.snapshots.num_links:,} links.")
 
     victim = _victim(model, dataset, whole, entry, budget, seed)
-    faults = [] if victim.is_built_in else link_faults(victim.copy_on(device).single_pass())
+    faults = [] if victim.is_built_in else link_faults(victim.copy_on("cpu").single_pass())
     for fault in (fault for fault in faults if fault in (CACHES, IGNORES_EDGES)):
         raise InputError(f"the model {fault}.")
     members = [each for each in entry.parts if not (each.needs_gradient and NO_GRADIENT in faults)]
@@ -77,7 +77,7 @@ def attack_snapshots(
     attacked, name, flips = min(found, key=lambda each: each[0])
     windows = task.windows(flips)
     return AttackResult(
-        {future: victim.edge_lists(window) for future, window in windows.items()},
+        {future: victim.edge_lists(each, dataset.device) for future, each in windows.items()},
         flips,
         precision(task.flips()),
         attacked,

@@ -13,7 +13,12 @@ from robustbench_gnn.data.dataset import is_path
 from robustbench_gnn.data.limits import within_memory
 from robustbench_gnn.data.named.networks import NETWORKS
 from robustbench_gnn.data.readers.events.log import read_events, sides_of
-from robustbench_gnn.data.readers.events.pyg import events_of, is_pyg_sequence, snapshots_of
+from robustbench_gnn.data.readers.events.pyg import (
+    device_of,
+    events_of,
+    is_pyg_sequence,
+    snapshots_of,
+)
 from robustbench_gnn.traits import Settings
 
 
@@ -30,6 +35,7 @@ class TemporalDataset:
         cut: The settings by which events became snapshots.
         events: The number of rows read.
         notes: A sentence for each thing that was guessed, dropped or changed.
+        device: Where PyG data came from. Attacked edges go back there.
     """
 
     name: str
@@ -38,6 +44,7 @@ class TemporalDataset:
     cut: Cut
     events: int
     notes: tuple[str, ...]
+    device: str = "cpu"
     track: ClassVar[str] = "temporal"
     has_one_split: ClassVar[bool] = True
     is_reordered: ClassVar[bool] = False
@@ -120,8 +127,9 @@ def load_temporal(
             )
         return source
     if isinstance(source, Snapshots | list | tuple):
-        return _already_cut(source, bipartite, settings)
+        return replace(_already_cut(source, bipartite, settings), device=device_of(source))
 
+    device = device_of(source)
     if is_file:
         name, cut = Path(source).name.partition(".")[0], Cut(**settings)
         with within_memory(str(source)):
@@ -154,7 +162,7 @@ def load_temporal(
     if stray:
         notes.append(warning("stray-times", stray[0].lower() + stray[1:]))
     notes = [*events.notes, *notes, *_on_sides(snapshots, bipartite)]
-    return TemporalDataset(name, snapshots, split, cut, len(events.times), tuple(notes))
+    return TemporalDataset(name, snapshots, split, cut, len(events.times), tuple(notes), device)
 
 
 def is_temporal(source: object) -> bool:

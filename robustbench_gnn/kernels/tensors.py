@@ -42,6 +42,7 @@ def csr_tensor(matrix: sparse.csr_array) -> Tensor:
     indptr, indices = torch.tensor(matrix.indptr).long(), torch.tensor(matrix.indices).long()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        warnings.filterwarnings("ignore", "Sparse invariant checks")  # torch 2.11 always warns.
         return torch.sparse_csr_tensor(
             indptr, indices, torch.tensor(matrix.data), matrix.shape, check_invariants=True
         )

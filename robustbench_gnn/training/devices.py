@@ -1,4 +1,7 @@
-"""The device that a user names."""
+"""The device that a user names, and how a model runs on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -23,3 +26,13 @@ def checked_device(name: str, here: bool = True) -> str:
             "Leave out the device to run on the CPU."
         ) from error
     return str(device)
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """cuDNN's recurrent layers have no gradient in eval mode, where attacks need one."""
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before

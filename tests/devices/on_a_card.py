@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from torch_geometric.nn import GraphSAGE
+from torch_geometric.data import Data
+from torch_geometric.nn import GCNConv, GraphSAGE
 
 import robustbench_gnn
 from robustbench_gnn import Flips
@@ -32,6 +33,31 @@ if (CARD := os.environ["CARD"]) == "card":
     import tests.devices.pretend_card  # noqa: F401
 
 CLEAN = Flips([])
+NEEDS_CUDA = pytest.mark.skipif(CARD == "card", reason="the pretend card has no recurrent layers")
+
+
+class Averaging(torch.nn.Module):
+    """A link predictor that takes the mean of each node's embeddings over the window."""
+
+    def __init__(self):
+        super().__init__()
+        self.x, self.conv = torch.nn.Parameter(torch.randn(24, 4)), GCNConv(4, 4)
+
+    def forward(self, edge_index):
+        z = self.over_time(torch.stack([self.conv(self.x, edges) for edges in edge_index]))
+        return (z @ z.T).sigmoid()
+
+    def over_time(self, steps):
+        return steps.mean(0)
+
+
+class Recurrent(Averaging):
+    def __init__(self):
+        super().__init__()
+        self.gru = torch.nn.GRU(4, 4)
+
+    def over_time(self, steps):
+        return self.gru(steps)[0][-1]
 
 
 @pytest.fixture
@@ -127,6 +153,52 @@ def test_an_audit_finds_the_same(kind):
     )
     assert found.targets["flips_needed"].equals(wanted.targets["flips_needed"])
     np.testing.assert_allclose(found.metrics, wanted.metrics, atol=0.05)
+
+
+@pytest.mark.parametrize("device", ["cpu", CARD])
+def test_a_model_on_the_card_can_be_called_on_the_attacked_edges(device):
+    model, data = theirs.trained(theirs.Weighing).to(CARD), theirs.payments().to(CARD)
+    found = robustbench_gnn.attack(model, data, PRBCD(block=200, steps=4), budget=8, device=device)
+    logits = model(data.x, found.edge_index, found.data.edge_weight)
+    is_right = (logits.argmax(1) == data.y)[data.test_mask]
+    assert float(is_right.float().mean()) == pytest.approx(found.attacked)
+
+
+@pytest.mark.parametrize("device", ["cpu", CARD])
+def test_attacked_snapshots_return_to_the_card_that_they_came_from(snapshots, device):
+    edges = [torch.tensor(each).nonzero().T.to(CARD) for each in snapshots.adjacency()]
+    graphs = [Data(edge_index=each, num_nodes=24) for each in edges]
+    aim = {"budget": 12, "window": 3, "target": 15, "device": device}
+    found = robustbench_gnn.attack(Averaging().to(CARD), graphs, "temporal-random", **aim)
+    assert {each.device for each in found.edge_index[15]} == {edges[0].device}
+
+
+@NEEDS_CUDA
+def test_a_classifier_with_a_recurrent_layer_keeps_its_gradient(graph):
+    torch.manual_seed(0)
+    model = GraphSAGE(30, 8, 2, 3, jk="lstm").eval().requires_grad_(False)
+    weight = torch.rand(graph.num_edges).clamp(min=0.1).requires_grad_()
+
+    def gradient(device):
+        logits = victim_of(model, graph, device).relaxed_logits(graph.edges, weight)
+        return torch.autograd.grad(logits.tanh().sum(), weight)
+
+    torch.testing.assert_close(gradient("cpu"), gradient(CARD), atol=1e-4, rtol=1e-3)
+    assert torch.backends.cudnn.enabled
+
+
+@NEEDS_CUDA
+def test_a_recurrent_link_predictor_keeps_its_gradient(snapshots):
+    torch.manual_seed(0)
+    given = robustbench_gnn.Victim(Recurrent(), load_temporal(snapshots, window=3))
+    weight = torch.ones(given.tensors.edge_index.shape[1], requires_grad=True)
+
+    def gradient(device):
+        victim = given.copy_on(device).for_search()
+        scores = victim.relaxation(victim, victim.tensors, weight.to(device))
+        return torch.autograd.grad(scores.sum(), weight)
+
+    torch.testing.assert_close(gradient("cpu"), gradient(CARD), atol=1e-4, rtol=1e-3)
 
 
 def test_a_run_records_its_device_and_takes_no_cpu_results(config, tmp_path):

@@ -10,6 +10,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from robustbench_gnn.training.devices import without_cudnn
 from robustbench_gnn.traits import Settings
 from robustbench_gnn.victims.graphs.data import GraphTensors, ModelData
 from robustbench_gnn.victims.typed.schema import EDGE_TYPE
@@ -77,6 +78,7 @@ class Call:
         part = "" if self.part is None else f"[{self.part!r}]"
         return f"model({', '.join(leading + named)}){part}"
 
+    @without_cudnn()
     def __call__(
         self, model: nn.Module, data: ModelData, tensors: GraphTensors, weight: Tensor | None = None
     ) -> Any:

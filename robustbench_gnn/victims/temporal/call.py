@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.models import MODELS
+from robustbench_gnn.training.devices import without_cudnn
 from robustbench_gnn.victims.calling.call import UserCall, as_data
 from robustbench_gnn.victims.temporal.pairs import Prediction
 
@@ -59,6 +60,7 @@ class WindowCall:
             return f"model({'x, ' * self.takes_x}edge_index)"
         return "call(model, snapshots)" if self.function else "model(window)"
 
+    @without_cudnn()
     def __call__(
         self, model: nn.Module, x: Tensor, edge_index: Tensor, weight: Tensor | None
     ) -> Prediction:

@@ -186,9 +186,9 @@ class TemporalVictim(Victim):
     def tensors(self) -> GraphTensors:
         return self.tensors_of(self.window.keys)[0]
 
-    def edge_lists(self, window: Snapshots) -> list[Tensor]:
-        """Each snapshot's `edge_index`, on the CPU."""
-        edges = self.tensors_of(window.keys)[0].edge_index.cpu()
+    def edge_lists(self, window: Snapshots, device: str) -> list[Tensor]:
+        """Each snapshot's `edge_index`, on `device`."""
+        edges = self.tensors_of(window.keys)[0].edge_index.to(device)
         edges = edges[:, (edges[0] * window.num_nodes + edges[1] % window.num_nodes).argsort()]
         return apart(edges, edges[0], window.count, window.num_nodes)[0]
 

@@ -19,6 +19,12 @@ def is_pyg_sequence(source: object) -> bool:
     return any(kind.__name__ == "TemporalData" for kind in type(source).__mro__)
 
 
+def device_of(source: Any) -> str:
+    """Where the edges of PyG's temporal data are kept. Any other data is on the CPU."""
+    edges = source[0].edge_index if isinstance(source, list | tuple) else getattr(source, "src", ())
+    return str(getattr(edges, "device", "cpu"))
+
+
 def snapshots_of(
     graphs: Sequence[Any], directed: bool | None, bipartite: bool | None
 ) -> tuple[Snapshots, list[str]]:
