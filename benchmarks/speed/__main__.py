@@ -2,7 +2,8 @@
 
 python -m benchmarks.speed [--device cuda] [PART ...]
 
-With parts, such as `median epoch`, or another device, the rows are only printed.
+With parts, such as `median epoch`, or another device, the rows are only printed. DeepRobust stays
+on the CPU, so on a card only `median gclstm epoch prbcd` compare like with like.
 """
 
 import argparse

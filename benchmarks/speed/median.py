@@ -30,7 +30,7 @@ def _sides(name: str, channels: int, device: str) -> list[Callable[[], float]]:
     def side(forward: Callable[[], torch.Tensor]) -> Callable[[], float]:
         return repeated(lambda: torch.autograd.grad(forward(), x, pull))
 
-    their_median, their_mean = MedianAggregation(), MeanAggregation()
+    their_median, their_mean = MedianAggregation().to(device), MeanAggregation()
     return [
         side(lambda: their_median(x.index_select(0, source), target, dim_size=len(x))),
         side(lambda: their_mean(x.index_select(0, source), target, dim_size=len(x))),
