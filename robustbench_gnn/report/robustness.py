@@ -44,7 +44,7 @@ def masking_signs(
     if len(attacked) > 1 and attacked.iloc[1:].mean().mean() > _LEAST_NOISE:
         reference = attacked.iloc[0] if random is None else random.iloc[1:].mean()
         if not _beyond_noise(reference - attacked.iloc[1:].mean()):
-            signs.append("does no clear harm" if random is None else "does no better than random")
+            signs.append("does no clear harm" if random is None else "does not clearly beat random")
     for place, budget in enumerate(attacked.index[1:], 1):
         lowest = attacked.iloc[:place].mean(axis=1).idxmin()
         if _beyond_noise(attacked.loc[budget] - attacked.loc[lowest]):

@@ -75,7 +75,7 @@ def test_new_nodes_are_ranked_and_described_apart_from_flips(run, config, tmp_pa
     assert "adds new nodes" in said
     assert "on Embedded, which cannot take more nodes" in said
     [warning] = doubts.warnings(injection)
-    assert "on Blind, injection does no better than random" in warning
+    assert "on Blind, injection does not clearly beat random" in warning
 
     spending = attack_statistics.typical_spending(injection)
     attack, _, nodes, edges, between, within, _ = attack_statistics.flip_table(

@@ -28,7 +28,7 @@ def test_the_crossing_lies_between_two_budgets(floor, wanted):
     [
         ([0.7, 0.71], [0.6, 0.61], []),
         ([0.7, 0.71], [0.73, 0.69], []),
-        ([0.79, 0.78], [0.77, 0.78], ["does no better than random"]),
+        ([0.79, 0.78], [0.77, 0.78], ["does not clearly beat random"]),
         ([0.6, 0.61], [0.7, 0.7], ["does less harm at 10% than at 5%"]),
     ],
 )

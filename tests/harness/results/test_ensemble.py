@@ -70,7 +70,7 @@ def test_a_masked_gradient_gets_a_warning_and_an_honest_one_none(config, tmp_pat
     attacks = [AUTO | {"members": ["random", PRBCD]}]
     robustbench_gnn.run(config | {"models": models, "attacks": attacks}, tmp_path, progress=False)
     page = (tmp_path / "report.html").read_text()
-    assert "on MasksItsGradient, prbcd does no better than random" in page
+    assert "on MasksItsGradient, prbcd does not clearly beat random" in page
     assert set(re.findall(r"on (\w+), [^<]*suggests masked gradients", page)) == {
         "MasksItsGradient"
     }
