@@ -88,3 +88,8 @@ def test_a_named_model_is_trained_and_can_be_poisoned(snapshots):
 def test_what_does_not_fit_snapshots_is_refused(snapshots, options, message):
     with pytest.raises(rb.InputError, match=message):
         rb.attack(**{"model": "decay", "data": snapshots} | AIM | options)
+
+
+def test_an_empty_list_is_said_to_have_no_snapshots():
+    with pytest.raises(rb.InputError, match="the list has no snapshots"):
+        rb.attack("decay", [], budget=4, window=3)

@@ -15,7 +15,7 @@ from robustbench_gnn.data.readers.events.log import Events, sides_of
 
 def is_pyg_sequence(source: object) -> bool:
     if isinstance(source, list | tuple):
-        return any(hasattr(each, "edge_index") for each in source)
+        return not source or any(hasattr(each, "edge_index") for each in source)
     return any(kind.__name__ == "TemporalData" for kind in type(source).__mro__)
 
 
