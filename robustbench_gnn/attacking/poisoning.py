@@ -12,12 +12,13 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from robustbench_gnn.attacking.attacker import limits_of, run_attack
 from robustbench_gnn.attacking.evaluation import as_victim, drawn_split, marked_split
-from robustbench_gnn.checks.applicability import vet_attack
+from robustbench_gnn.checks.applicability import vet_attack, vetted_faults
 from robustbench_gnn.config.entries.attack import AttackEntry
 from robustbench_gnn.config.entries.model import ModelEntry, model_entry
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import UNLABELLED, Graph, Indices, Split
 from robustbench_gnn.core.perturbation import GraphChanges
+from robustbench_gnn.data import load_dataset
 from robustbench_gnn.data.splits import require_learnable
 from robustbench_gnn.evaluate.driver import fit_victim
 from robustbench_gnn.evaluate.node.task import NodeTask
@@ -79,7 +80,10 @@ class Poisoner:
             victim = given.copy_on(device).on(own, Outputs())
             victim.spec = spec = replace(spec, wrap=victim.wrap)
         split = marked_split(own) or drawn_split(own.graph, seed)
+        load_dataset(own.graph, split=split, largest_component=False)  # It checks the split.
         require_learnable(split, own.graph)
+        if given is None:
+            vetted_faults(NodeTask(graph, split), "the graph", replace(entry, label=entry.name), [])
         return cls(replace(entry, spec=spec), victim, own, split, seed)
 
     def run(self, entry: AttackEntry, count: int, target: int | None) -> list[GraphChanges]:

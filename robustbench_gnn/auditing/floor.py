@@ -9,6 +9,7 @@ from robustbench_gnn.attacking.evaluation import drawn_split
 from robustbench_gnn.auditing.plan import AuditPlan
 from robustbench_gnn.config.entries.model import model_entry
 from robustbench_gnn.core.graph import UNLABELLED, Graph, Split
+from robustbench_gnn.data.splits import is_learnable
 from robustbench_gnn.evaluate.driver import fit_victim
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.records.audit import FloorScore
@@ -25,7 +26,7 @@ def floor_scores(plan: AuditPlan) -> dict[str, FloorScore]:
     With a positive class the metric is average precision, as a recall depends on the threshold.
     An attack on listed targets does not try to lower that, and so it has no floor.
     """
-    if not _has_floor(plan):
+    if not _has_floor(plan) or not is_learnable(plan.evaluation.split, plan.victim.graph):
         return {}
     evaluation, graph, split = plan.evaluation, plan.victim.graph, plan.evaluation.split
     metric = TARGET_ACCURACY if plan.lists_nodes else "accuracy"

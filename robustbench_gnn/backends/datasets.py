@@ -68,6 +68,8 @@ def completed_split(masks: dict[str, Indices], graph: Graph) -> Split:
     train, test = masks.get("train", rest), masks.get("test", rest)
     if "val" in masks:
         return Split(train, masks["val"], test)
+    if len(train) == 1:
+        raise InputError("the graph has one training node. Mark another, or give a val_mask.")
     train, val = spared_for_validation(train, graph.labels)
     if not len(val):  # Such a split serves a trained model, and is refused for a training.
         val, train = np.split(train, [1])

@@ -12,9 +12,10 @@ from robustbench_gnn.checks.feasibility import check_room, checked_memory
 from robustbench_gnn.checks.skips import skipped
 from robustbench_gnn.config.entries.attack import AttackEntry
 from robustbench_gnn.config.entries.model import ModelEntry
-from robustbench_gnn.core.errors import InputError
+from robustbench_gnn.core.errors import InputError, placed
 from robustbench_gnn.core.notes import Note
 from robustbench_gnn.core.perturbation import Requirement
+from robustbench_gnn.data.splits import require_learnable
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.evaluate.task import Task
 from robustbench_gnn.plugins.loading import USERS_ERRORS, explained
@@ -46,6 +47,9 @@ def check_all(
 ) -> Findings:
     """Refuse what cannot run. Each split has a task. A job must fit in memory if it runs `here`."""
     found = Findings([], [], checked_memory(tasks[0], attacks, models, budgets, dataset, here))
+    for task in (task for task in tasks if models and isinstance(task, NodeTask)):
+        with placed(dataset):
+            require_learnable(task.split, task.graph)
     for attack in attacks:
         own = [attack.applied_to(task, dataset) for task in tasks]
         _require_unseen_targets(own, f"{dataset}, {attack.label}")
@@ -56,7 +60,7 @@ def check_all(
             clauses += attack.attack.caveats(own, dataset, budgets)
         found.caveats.extend(Caveat.of(dataset, attack.label, clause) for clause in clauses)
     for model in models:
-        faults = _faults(tasks[0], dataset, model, attacks)
+        faults = vetted_faults(tasks[0], dataset, model, attacks)
         found.skips.extend(skipped(dataset, model, faults, attacks))
         clauses = [*_flattery(faults, attacks), *tasks[0].model_caveats(model.spec)]
         found.caveats.extend(Caveat.of(dataset, model.label, clause) for clause in clauses)
@@ -79,7 +83,7 @@ def vet_attack(
     if model := attack.surrogate or victim:
         require_reachable(attack, model)
         model, attacks = replace(model, label=model.name), [replace(attack, surrogate=None)]
-        skipped(dataset, model, _faults(task, dataset, model, attacks), attacks)
+        skipped(dataset, model, vetted_faults(task, dataset, model, attacks), attacks)
 
 
 def require_reachable(attack: AttackEntry, model: ModelEntry) -> None:
@@ -132,7 +136,10 @@ def _requirements(attacks: list[AttackEntry]) -> dict[str, Requirement]:
     return {needed.fault: needed for needed in needs if needed}
 
 
-def _faults(task: Task, dataset: str, model: ModelEntry, attacks: list[AttackEntry]) -> list[str]:
+def vetted_faults(
+    task: Task, dataset: str, model: ModelEntry, attacks: list[AttackEntry]
+) -> list[str]:
+    """A plug-in's faults. One that cannot be trained or called as in a run is refused."""
     if model.is_built_in:
         return []
     try:

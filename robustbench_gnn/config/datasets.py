@@ -19,7 +19,7 @@ from robustbench_gnn.data.named import BENCHMARKS
 from robustbench_gnn.data.named.networks import NETWORKS
 from robustbench_gnn.data.named.paper_splits import WITH_A_PAPERS_SPLITS
 from robustbench_gnn.data.readers.layout import AnyText, Layout
-from robustbench_gnn.data.splits import require_learnable, with_test_nodes
+from robustbench_gnn.data.splits import with_test_nodes
 from robustbench_gnn.data.temporal import is_temporal
 from robustbench_gnn.plugins.settings import Keys, checked, parameters
 from robustbench_gnn.traits import Settings
@@ -69,13 +69,10 @@ class DatasetEntry:
         from robustbench_gnn.evaluate.node.task import NodeTask
 
         task = replace(TRACKS[self.track].of(self.data, split, self.label), device=device)
-        if not isinstance(task, NodeTask):
+        if self.test_nodes is None or not isinstance(task, NodeTask):
             return task
         with placed(self.label):
-            if self.test_nodes is not None:
-                task = replace(task, split=with_test_nodes(task.split, self.test_nodes, task.graph))
-            require_learnable(task.split, task.graph)
-        return task
+            return replace(task, split=with_test_nodes(task.split, self.test_nodes, task.graph))
 
 
 def dataset_entry(item: object, folder: Path, where: str) -> DatasetEntry:

@@ -60,12 +60,17 @@ def spared_for_validation(nodes: Indices, labels: Indices) -> tuple[Indices, Ind
     return np.setdiff1d(nodes, val), val
 
 
+def is_learnable(split: Split, graph: Graph) -> bool:
+    """Whether there are classes to tell apart, and learning them can show in validation."""
+    taught = np.unique(graph.labels[split.train])
+    return len(taught) > 1 and bool(np.isin(graph.labels[split.val], taught).any())
+
+
 def require_learnable(split: Split, graph: Graph) -> None:
-    """Refuse a split on which training could only lower the validation score."""
-    if not np.isin(graph.labels[split.val], graph.labels[split.train]).any():
+    if not is_learnable(split, graph):
         raise InputError(
-            "no class has both a training node and a validation node, so no checkpoint can be "
-            "chosen. Give a train_mask and a val_mask that share their classes."
+            "a model needs training nodes of two classes or more, and a validation node of one of "
+            "those. Give a train_mask and a val_mask, or a split, that have them."
         )
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from robustbench_gnn.config.resolve import Choice, Config, read_config
+from robustbench_gnn.core.checkpoints import FEW_TO_VALIDATE
 from robustbench_gnn.core.errors import InputError, placed
 from robustbench_gnn.data.named.files import cache_folder
 from robustbench_gnn.harness.executor.folder import writable_cache
 from robustbench_gnn.plugins.loading import trusting_only
 from robustbench_gnn.records.entries.checks import check_entry, differing_keys
 from robustbench_gnn.records.entries.entry import Entry, limits_in, read_entry
-from robustbench_gnn.records.history.former_rules import way_back
+from robustbench_gnn.records.history.former_rules import RELEASES_WITHOUT_WARM_UP, way_back
 from robustbench_gnn.records.history.identity import attack_tables
 from robustbench_gnn.records.run.schema import Attack, Manifest
 from robustbench_gnn.traits import Settings
@@ -74,6 +75,16 @@ def require_same_victim(entry: Entry, path: Path, run: Manifest) -> None:
             f"{path} would get another victim, because {difference} since it was made with "
             f"robustbench-gnn {entry.release}. Restore that, or run its config again for a new "
             "entry."
+        )
+    require_todays_checkpoints(entry, path, run)
+
+
+def require_todays_checkpoints(entry: Entry, path: Path, run: Manifest) -> None:
+    """An entry of 0.1.0 does not hold the sizes of its splits, so they are read from `run`."""
+    if entry.release in RELEASES_WITHOUT_WARM_UP and run.datasets[0].has_few_to_validate:
+        raise InputError(
+            f"{path} has fewer than {FEW_TO_VALIDATE} validation nodes, on which this version "
+            f"keeps a later epoch, and so trains another victim. {way_back(entry.release)}"
         )
 
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from robustbench_gnn.config.resolve import Config
 from robustbench_gnn.core.errors import InputError, percent
-from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.harness import rerun
 from robustbench_gnn.harness.executor.placement import Placement
 from robustbench_gnn.harness.run import record_run
@@ -17,7 +15,6 @@ from robustbench_gnn.records.entries.entry import RUN, Entry, read_entry
 from robustbench_gnn.records.history.former_rules import way_back
 from robustbench_gnn.records.history.versions import CHALLENGE, is_record, read_record
 from robustbench_gnn.report.leaderboard.entries import entries_of
-from robustbench_gnn.training.settings import FEW_TO_VALIDATE
 from robustbench_gnn.traits import Settings
 
 _SHOWN = 10  # of the scores that differ
@@ -35,7 +32,7 @@ def verify(
 ) -> Verdict:
     """Without `out` nothing is cached, so every job runs. Only the `plugins` may be loaded."""
     recorded = read_record(path, Challenge) if is_record(path, CHALLENGE) else read_entry(path)
-    _refuse_rules(recorded.superseded_rules(), recorded, path)
+    _require_todays_rules(recorded, path)
     config = rerun.config_of(recorded, path, plugins, flips=flips)
     with nullcontext(out) if out else TemporaryDirectory() as folder:
         run = record_run(config, Path(folder), placement)
@@ -46,26 +43,18 @@ def verify(
     differences = [f"{failure}" for failure in manifest.failures]
     differences += [*_changed(_setup(recorded), _setup(found)), *_scores(recorded, found)]
     if differences and not manifest.failures and recorded.has_model_of(found):
-        _refuse_rules(_former_checkpoint_rule(recorded, config), recorded, path)
+        rerun.require_todays_checkpoints(recorded, path, manifest)
         differences.append("Another processor or library version can round differently.")
     circumstances = ({"device": e.device, **e.versions} for e in (recorded, found))
     return Verdict(recorded.results()["value"].size, differences, list(_changed(*circumstances)))
 
 
-def _refuse_rules(superseded: Iterator[str], entry: Entry, path: Path) -> None:
-    if rule := next(superseded, None):
+def _require_todays_rules(entry: Entry, path: Path) -> None:
+    if rule := next(entry.superseded_rules(), None):
         raise InputError(
             f"{path} ({entry.protocol}) ran under {rule}, which is superseded. "
             + way_back(entry.release)
         )
-
-
-def _former_checkpoint_rule(entry: Entry, config: Config) -> Iterator[str]:
-    """Only the data shows whether it applies, and only a training whether any epochs tie."""
-    task = config.datasets[0].task(0)
-    has_few = isinstance(task, NodeTask) and len(task.split.val) < FEW_TO_VALIDATE
-    if has_few and entry.release in ("0.1.0", "0.2.0"):
-        yield f"the checkpoint rule of 0.2.0 for fewer than {FEW_TO_VALIDATE} validation nodes"
 
 
 def _setup(entry: Entry) -> Settings:

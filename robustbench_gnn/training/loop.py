@@ -22,14 +22,14 @@ def train(
     validate: Callable[[int], float | None],
     training: Training,
     has_modes: bool = True,
-    keeps_last: bool = False,
+    earliest: int = 0,
 ) -> float:
     """Leave `model` at its first epoch with the best validation score, and return that score.
 
     An epoch takes a step for each of `losses(epoch)`, which may use any loss and any data.
-    Epoch 0 is the model as it was given. One for which `validate(epoch)` gives None is not kept.
+    Epoch 0 is the model as it was given. One for which `validate(epoch)` gives None is not kept,
+    nor is one before `earliest`.
     Without `has_modes` the two functions ignore the model's mode, and it stays in eval.
-    With `keeps_last`, the last of the epochs with that score is kept. A tie renews no patience.
     """
     optimiser = adam(model.parameters(), training.lr, training.weight_decay)
     best, best_epoch, checkpoint = -math.inf, 0, {}
@@ -44,12 +44,11 @@ def train(
             model.eval()
         with torch.no_grad():
             score = validate(epoch)
-        if score is None:
+        if score is None or epoch < earliest:
             continue
-        if score > best or (keeps_last and score == best):
-            checkpoint = {name: value.clone() for name, value in model.state_dict().items()}
         if score > best:
             best, best_epoch = score, epoch
+            checkpoint = {name: value.clone() for name, value in model.state_dict().items()}
         elif 0 < training.patience <= epoch - best_epoch:
             break
     model.load_state_dict(checkpoint)

@@ -6,9 +6,6 @@ from typing import Annotated, ClassVar, Literal
 from optuna.distributions import FloatDistribution
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-# On fewer nodes a barely trained model often ties the best score by luck, so the last tie is kept.
-FEW_TO_VALIDATE = 50
-
 
 @dataclass(frozen=True)
 class Training:

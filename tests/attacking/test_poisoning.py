@@ -9,6 +9,7 @@ from torch_geometric.nn import GCN
 
 import robustbench_gnn as rb
 from robustbench_gnn import InputError, Victim
+from robustbench_gnn.backends import to_pyg
 from robustbench_gnn.data import BlockModel, stratified_split
 from tests.victims.owners import NODES, Weighted, graph, plainly
 
@@ -85,9 +86,49 @@ def test_three_validation_nodes_do_not_choose_a_barely_trained_model(seed):
 
 def test_one_training_node_for_each_class_serves_evasion_but_no_training(config, tmp_path):
     club = KarateClub()[0]
-    with pytest.raises(InputError, match="no class has both a training node"):
+    with pytest.raises(InputError, match="a validation node of one of those"):
         rb.attack("gcn", club, "random", budget=3)
-    with pytest.raises(InputError, match="no class has both a training node"):
+    with pytest.raises(InputError, match="a validation node of one of those"):
         rb.run(config | {"datasets": [club]}, tmp_path, progress=False)
-    found = rb.attack(GCN(34, 4, num_layers=2), club, "random", budget=3, threat="evasion")
-    assert len(found.flips) == 3
+    model = GCN(34, 4, num_layers=2)
+    assert len(rb.attack(model, club, "random", budget=3, threat="evasion").flips) == 3
+    assert np.isnan(rb.audit(model, club, attacks="random", budgets=[3], progress=False).floor)
+    assert rb.check_model(model, graph=club) == []
+
+
+def with_training_nodes(*counts):
+    """A graph whose only mask marks so many nodes of each class."""
+    data = to_pyg(BlockModel(nodes=150, classes=3, features=30, words=6, signal=0.4).generate())
+    data.train_mask = torch.zeros(150, dtype=torch.bool)
+    for label, count in enumerate(counts):
+        data.train_mask[(data.y == label).nonzero()[:count]] = True
+    return data
+
+
+def test_a_lucky_untrained_model_is_not_kept():
+    """Here it gets more of the six validation nodes right than any later epoch does."""
+    assert rb.attack("mlp", with_training_nodes(10, 10, 10), "random", budget=0).clean > 0.5
+
+
+def test_training_nodes_that_teach_nothing_are_refused():
+    with pytest.raises(InputError, match="two classes or more"):
+        rb.attack("gcn", with_training_nodes(10), "random", budget=1)
+    with pytest.raises(InputError, match="one training node"):
+        rb.attack("gcn", with_training_nodes(1), "random", budget=1)
+    data = with_training_nodes(10, 10, 10)
+    data.y[data.train_mask.nonzero()[:6]] = -1
+    with pytest.raises(InputError, match="has no label"):
+        rb.attack("gcn", data, "random", budget=1)
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [(lambda logits: logits.softmax(1), "probabilities"), (lambda logits: (logits, 0), "tuple")],
+)
+def test_a_class_is_checked_also_if_the_attack_never_calls_it(ending, cause):
+    class Own(nn.Linear):
+        def forward(self, x, edge_index):
+            return ending(super().forward(x))
+
+    with pytest.raises(InputError, match=f"returns {cause}"):
+        rb.attack(Own, with_training_nodes(10, 10, 10), "random", budget=1)

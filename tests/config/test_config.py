@@ -81,7 +81,7 @@ def test_paths_are_relative_to_the_file_and_resolve_for_any_folder(load, tmp_pat
     again = load(resolved, tmp_path / "elsewhere")
     assert again.to_toml() == resolved
     assert again.datasets[0].data.graph.digest == graph.digest
-    assert again.datasets[0].data.splits[0].train.tolist() == [0, 1]
+    assert again.datasets[0].task(2).split.train.tolist() == [0, 1]
     assert again.attacks[1].attack.loss == "tanh-margin"
 
 

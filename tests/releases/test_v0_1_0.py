@@ -45,7 +45,9 @@ def test_an_entry_names_its_checkpoint_rule_and_has_the_same_scores_under_it(mon
     done = CliRunner().invoke(app, ["leaderboard", "verify", str(entry), "--jobs", "1"])
     assert (done.exit_code, "install robustbench-gnn 0.1.0" in done.output) == (2, True)
     assert "fewer than 50 validation nodes" in done.output
-    monkeypatch.setattr("robustbench_gnn.evaluate.node.fitting.FEW_TO_VALIDATE", 0)
+    with pytest.raises(robustbench_gnn.InputError, match="fewer than 50 validation nodes"):
+        robustbench_gnn.load_model(entry)
+    monkeypatch.setattr("robustbench_gnn.core.checkpoints.FEW_TO_VALIDATE", 0)
     assert "Verified" in command("leaderboard", "verify", entry, "--jobs", 1)
 
 

@@ -181,7 +181,7 @@ def test_a_model_that_stores_its_answers_tops_evasion_and_gains_nothing_here(run
         for threat in ("evasion", "inductive")
     ]
     config = {
-        "datasets": BlockModel(nodes=300, classes=3, features=60, words=8, signal=0.3),
+        "datasets": BlockModel(nodes=510, classes=3, features=60, words=8, signal=0.3),
         "models": [
             {"name": model, "epochs": 40, "dropout": 0} for model in (GCN, rivals.StoresAnswers)
         ],

@@ -9,10 +9,10 @@ SCORES = [0.1, 0.7, 0.7, 0.2, 0.3, 0.9, 0.4]
 
 
 @pytest.mark.parametrize(
-    ("patience", "keeps_last", "epochs_run", "kept"),
-    [(0, False, 7, 5), (3, False, 5, 1), (4, False, 7, 5), (3, True, 5, 2), (0, True, 7, 5)],
+    ("patience", "earliest", "epochs_run", "kept"),
+    [(0, 0, 7, 5), (3, 0, 5, 1), (4, 0, 7, 5), (2, 2, 5, 2), (1, 6, 7, 6)],
 )
-def test_the_best_validation_epoch_is_kept(patience, keeps_last, epochs_run, kept):
+def test_the_first_best_validation_epoch_is_kept(patience, earliest, epochs_run, kept):
     model, seen = nn.Linear(1, 1), []
 
     def losses(epoch):
@@ -26,5 +26,5 @@ def test_the_best_validation_epoch_is_kept(patience, keeps_last, epochs_run, kep
         return SCORES[len(seen) - 1]
 
     training = Training(epochs=len(SCORES) - 1, patience=patience)
-    best = train(model, losses, validate, training, keeps_last=keeps_last)
+    best = train(model, losses, validate, training, earliest=earliest)
     assert (len(seen), best, model.weight.item()) == (epochs_run, SCORES[kept], seen[kept])

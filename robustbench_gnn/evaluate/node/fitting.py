@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from robustbench_gnn.attacks import Objective, Target
 from robustbench_gnn.attacks.contract import checked_flips
 from robustbench_gnn.attacks.self_training import pseudo_labels_from
 from robustbench_gnn.attacks.trainable import Loss
+from robustbench_gnn.core.checkpoints import earliest_checkpoint
 from robustbench_gnn.core.graph import Flips, Graph, Indices, flip_budget
 from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.evaluate.node.metrics import average_precision
@@ -25,7 +25,7 @@ from robustbench_gnn.threats.model import TrainingData
 from robustbench_gnn.training.direct.passes import DirectPasses, can_train_directly
 from robustbench_gnn.training.loop import finite, train
 from robustbench_gnn.training.model_spec import Adversary, ModelSpec
-from robustbench_gnn.training.settings import FEW_TO_VALIDATE, NodeTraining, Training
+from robustbench_gnn.training.settings import NodeTraining, Training
 from robustbench_gnn.victims.calling.outputs import log_odds
 from robustbench_gnn.victims.graphs.data import GraphTensors
 from robustbench_gnn.victims.shortcuts import taking_shortcuts
@@ -239,29 +239,29 @@ def _fit(
         trained = validation(0)
         assert trained is not None
         return trained
-    train_to_checkpoint = partial(
-        train, training=settings, keeps_last=len(val_nodes) < FEW_TO_VALIDATE
-    )
+    earliest = earliest_checkpoint(len(val_nodes), settings.epochs) if spec.warms_up else 0
     # A subclass, an object or a factory may have changed anything, so that no two passes are alike.
     is_repeated = spec.model in MODELS.values() and not (regime.flips or own_loss or spec.wrap)
     if not (is_repeated and isinstance(model, Network)):
         given = (each for one in (victim, validator) for each in one.tensors[:2])
         with constant(*(each for each in given if each is not None)), taking_shortcuts():
-            return train_to_checkpoint(model, losses, validation)
+            return train(model, losses, validation, settings, earliest=earliest)
     in_training = _inputs(victim, training_set.nodes)
     in_validation = _inputs(validator, val_nodes)
     if can_train_directly(model, in_training.x, in_validation.x):
         balance = _balance(victim, spec, training_set)
         passes = DirectPasses(model, in_training, in_validation, training_set.labels, balance)
-        return train_to_checkpoint(
+        return train(
             model,
             lambda epoch: [passes],
             lambda epoch: score(passes.validation_logits()),
+            settings,
             has_modes=False,
+            earliest=earliest,
         )
     inputs = *in_training[:2], *in_validation[:2]
     with constant(*inputs), work_spared(model, in_training, in_validation):
-        return train_to_checkpoint(model, losses, validation)
+        return train(model, losses, validation, settings, earliest=earliest)
 
 
 def _inputs(victim: Victim, nodes: Indices) -> Inputs:

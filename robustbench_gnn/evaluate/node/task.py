@@ -222,7 +222,9 @@ class NodeTask(TrackTask[GraphChanges]):
             def relaxed() -> Callable[[Indices, Tensor], Tensor]:
                 if found := Objective.of(victim, *goal).relaxed_logits:
                     return found
-                return Objective.of(trained(ModelSpec(GCN, {}), flips), *goal).differentiable()
+                # It is never scored, and the gradient of an early epoch guides an attack better.
+                stand_in = trained(ModelSpec(GCN, {}, warms_up=False), flips)
+                return Objective.of(stand_in, *goal).differentiable()
 
             if needs_gradient:
                 objective = replace(objective, relaxed_logits=lambda at, by: relaxed()(at, by))

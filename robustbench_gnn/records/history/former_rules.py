@@ -39,6 +39,10 @@ FORMER_MODELS = {
 }
 
 
+# These kept the best epoch, however early it was and however few nodes validated.
+RELEASES_WITHOUT_WARM_UP = "0.1.0", "0.2.0"
+
+
 def model_revision(name: str) -> int:
     """Which revision of that model today's code has. The first is 1."""
     return 1 + len(FORMER_MODELS.get(name, []))

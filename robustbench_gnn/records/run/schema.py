@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import AfterValidator, BaseModel, Field
 
 from robustbench_gnn.core.about import About
+from robustbench_gnn.core.checkpoints import FEW_TO_VALIDATE
 from robustbench_gnn.core.errors import percent, unknown
 from robustbench_gnn.core.graph import flip_budget
 from robustbench_gnn.core.notes import Note, note_on, warning
@@ -44,6 +45,10 @@ class Dataset(BaseModel):
     summary: Json
     description: list[str]
     about: About = About()
+
+    @property
+    def has_few_to_validate(self) -> bool:
+        return self.track == "node" and any(val < FEW_TO_VALIDATE for _, val, _ in self.split_sizes)
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -1,6 +1,7 @@
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -36,7 +37,9 @@ class Sage(GraphSAGE):
 
 
 @cache
+@patch("robustbench_gnn.core.checkpoints.FEW_TO_VALIDATE", 0)
 def objective_of(name):
+    """The optima are those of these very weights, so the victim is kept at its best epoch."""
     settings = {"epochs": 40} | ({"rank": 30} if name == "svd" else {})
     spec = ModelSpec(MODELS.get(name, Sage), settings)
     return TASK.objective(Checkpoint(spec, TASK.fit(spec, TASK.flips(), 0).weights))

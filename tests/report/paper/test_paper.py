@@ -150,6 +150,7 @@ def test_the_methods_state_the_run_and_the_references_are_just_its_own(styled):
         "2 splits",
         "1 trial",
         "epochs 2",
+        "fewer than 50 nodes validate",
     ):
         assert fact in text
     assert "dropout 0.5" not in text  # It was tuned.
