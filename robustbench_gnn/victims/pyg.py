@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -31,6 +32,7 @@ WeightsOf = Callable[[Tensor], Tensor]  # from the `edge_index` that a layer is 
 
 _TINY = 1e-6
 _IN_ANY_ORDER = aggr.SumAggregation, aggr.MeanAggregation, aggr.MaxAggregation, aggr.MinAggregation
+_QUANTILES = aggr.MedianAggregation, aggr.QuantileAggregation
 
 
 def layers_of(model: nn.Module) -> list[Any]:
@@ -53,13 +55,17 @@ def needs_sorted_edges(model: nn.Module) -> bool:
     )
 
 
-def drop_caches(model: nn.Module) -> bool:
-    """With `cached=True` a layer would answer every graph as the first. Say whether any had it.
+def allow_any_graph(model: nn.Module) -> bool:
+    """Make the layers answer for a changed graph. Say whether any had `cached=True`.
 
-    New edges come last, so R-GCN must not trust them to be sorted by their types either.
+    Such a layer would answer every graph as the first. New edges come last, so R-GCN must not trust
+    them to be sorted by their types. And a median must bear any node without neighbours.
     """
-    for layer in (layer for layer in layers_of(model) if isinstance(layer, RGCNConv)):
-        layer.is_sorted = False
+    for module in model.modules():
+        if isinstance(module, RGCNConv):
+            module.is_sorted = False
+        elif type(module) in _QUANTILES:
+            module.forward = partial(_quantiles, module)
     cached = [layer for layer in layers_of(model) if getattr(layer, "cached", False)]
     for layer in cached:
         layer.cached = False
@@ -67,6 +73,22 @@ def drop_caches(model: nn.Module) -> bool:
             if name.startswith("_cached_"):
                 setattr(layer, name, None)
     return bool(cached)
+
+
+def _quantiles(
+    layer: Any, x: Tensor, index: Tensor, ptr: Tensor | None, dim_size: int, dim: int
+) -> Tensor:
+    """PyG's result. Its own code raises an IndexError if node 0 has no message, or the only one.
+
+    A spare node with two messages is then put first. Nodes without any get the `fill_value`.
+    """
+    own = partial(type(layer).forward, layer)
+    if len(index) > 1 and index.min() == 0:
+        return own(x, index, ptr, dim_size, dim)
+    shape = list(x.shape)
+    shape[dim] = 2
+    x, index = torch.cat([x.new_zeros(shape), x], dim), torch.cat([index.new_zeros(2), index + 1])
+    return own(x, index, None, dim_size + 1, dim).narrow(dim % x.dim(), 1, dim_size)
 
 
 def by_edge(edge_index: Tensor, weight: Tensor, nodes: int) -> WeightsOf:

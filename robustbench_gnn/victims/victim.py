@@ -97,7 +97,7 @@ class Victim:
     ) -> None:
         given = model_data(data, split, node_type)
         module, function = private_copy(model, call, "cpu")
-        was_cached = (pyg := pyg_layers()) is not None and pyg.drop_caches(module)
+        was_cached = (pyg := pyg_layers()) is not None and pyg.allow_any_graph(module)
         spec = ModelSpec(Copies(module, "the model"), {})
         # The trials may leave their mark on a model, so they get a copy of their own.
         tried, tried_function = private_copy(module, function, "cpu")
@@ -158,7 +158,7 @@ class Victim:
         pyg, victim = pyg_layers(), cls.__new__(cls)
         call = Call.by_signature(model, set())
         if pyg:
-            pyg.drop_caches(model)
+            pyg.allow_any_graph(model)
             call = replace(call, sorted_by=1 if pyg.needs_sorted_edges(model) else None)
         # A model that trains itself places its own data.
         device = "cpu" if spec.traits.train_on else device

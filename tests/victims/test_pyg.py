@@ -1,3 +1,4 @@
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from robustbench_gnn.attacks import PRBCD, Random
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.threats.evasion import Evasion
 from robustbench_gnn.training.model_spec import Checkpoint, ModelSpec
+from robustbench_gnn.victims.pyg import allow_any_graph
 from tests.victims.wrapping import victim_of
 
 EXACT = {
@@ -23,7 +25,11 @@ EXACT = {
     "gin": lambda *sizes: pyg.GINConv(torch.nn.Linear(*sizes)),
     "sgc": partial(pyg.SGConv, K=2, cached=True),
 }
-APPROXIMATE = {"transformer": pyg.TransformerConv, "max": partial(pyg.SAGEConv, aggr="max")}
+APPROXIMATE = {
+    "transformer": pyg.TransformerConv,
+    "max": partial(pyg.SAGEConv, aggr="max"),
+    "median": partial(pyg.SAGEConv, aggr="median"),
+}
 
 
 class Stock(torch.nn.Module):
@@ -67,3 +73,15 @@ def test_prbcd_bites_on_a_stock_model(graph, split, spec):
         for attack in (PRBCD(block=2000, steps=20), Random())
     )
     assert aimed < random - 0.08
+
+
+@pytest.mark.parametrize("index", [[], [0], [2], [3, 2, 3, 3], [0, 2, 0, 0]])
+@pytest.mark.parametrize("levels", [[0.5], [0.25, 0.9]])
+def test_a_quantile_bears_any_node_without_neighbours(index, levels):
+    layer = pyg.aggr.QuantileAggregation(levels, fill_value=7.0)
+    allow_any_graph(layer)
+    x = torch.randn(len(index), 3, generator=torch.Generator().manual_seed(0))
+    index, expected = torch.tensor(index).long(), torch.full((5, 3 * len(levels)), 7.0)
+    for node in index:
+        expected[node] = x[index == node].quantile(torch.tensor(levels), 0).flatten()
+    assert_close(deepcopy(layer)(x, index, dim_size=5), expected)

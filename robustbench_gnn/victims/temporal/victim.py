@@ -89,7 +89,7 @@ class TemporalVictim(Victim):
         function: UserCall | None = None,
     ) -> None:
         if pyg := pyg_layers():
-            pyg.drop_caches(model)
+            pyg.allow_any_graph(model)
         self.spec, self.model, self.window, self.device = spec, model.to(device), window, device
         self.window_call = WindowCall.of(model, window.num_nodes, function)
         self.traits, self._seeds = ModelTraits.of(model), list[int]()
