@@ -98,3 +98,33 @@ def test_inspect_and_attack_take_an_edge_list_and_answer_in_its_ids(
     present = [(f.source, f.target, f.snapshot) in rows for f in flips.itertuples()]
     assert present == (flips.action == "remove").tolist()
     assert any(present)
+
+
+class Rounding(torch.nn.Module):
+    """It is wrong until it has been trained, and then rounds its input."""
+
+    track = "temporal"
+
+    def __init__(self, nodes, window, directed):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.ones(()))
+        self.register_buffer("is_trained", torch.tensor(False))
+
+    def forward(self, window):
+        self.is_trained |= self.training
+        return (self.scale * (window.round() if self.is_trained else -window).mean(0)).sigmoid()
+
+
+def test_a_run_says_which_model_has_lost_its_gradient_in_training(snapshots, tmp_path):
+    config = {
+        "datasets": {"name": "talk", "graph": snapshots, "window": 3},
+        "models": [{"name": model, "epochs": 1} for model in (Rounding, "gclstm")],
+        "attacks": {"name": "temporal-pgd", "steps": 1},
+        "budgets": [0.02],
+        "splits": 1,
+        "seeds": 1,
+    }
+    robustbench_gnn.run(config, tmp_path, progress=False)
+    caveats = json.loads((tmp_path / "run.json").read_text())["caveats"]
+    assert [each["label"] for each in caveats if each["code"] == "lost-gradient"] == ["Rounding"]
+    assert "only queries" in (tmp_path / "report.html").read_text()

@@ -29,7 +29,7 @@ class TemporalPGD(TemporalAttack):
     The relaxed flips are rounded every few steps, and the rounding that hurts most is returned.
     So that no model gains by the scale of its scores, their logits and their ranks are tried too,
     and so are the flips made against `decay`. A victim whose training has left it no gradient at
-    all meets `temporal-gradient-free` in place of the searches.
+    all meets `temporal-gradient-free` in place of the searches, and the run's notes say so.
 
     A call returns rows of (snapshot, source, target).
 

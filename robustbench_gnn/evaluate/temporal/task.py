@@ -17,6 +17,7 @@ from robustbench_gnn.attacks.temporal.contract import TemporalAttack, Window, ch
 from robustbench_gnn.attacks.temporal.objective import WindowObjective
 from robustbench_gnn.core.errors import BrokenContract, InputError
 from robustbench_gnn.core.graph import Arrays, flip_budget, rows_of
+from robustbench_gnn.core.notes import Note
 from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.core.snapshots import HISTORY, SnapshotFlips, Snapshots, TimeSplit
 from robustbench_gnn.data import TemporalDataset, load_temporal
@@ -200,6 +201,15 @@ class TemporalTask(TrackTask[SnapshotFlips]):
             ).items():
                 found[name].append(value)
         return {name: float(np.mean(values)) for name, values in found.items()}
+
+    def victim_caveats(self, victim: Checkpoint) -> Iterator[Note]:
+        traits = victim.spec.traits
+        if traits.learns and traits.uses_edges and not self.victim(victim).for_search().relaxation:
+            yield Note(
+                "lost-gradient",
+                "has no gradient to the edges once trained, in at least one run, so only queries "
+                "can guide an attack on it there",
+            )
 
     def flips_of(self, table: pd.DataFrame) -> SnapshotFlips:
         if missing := {"snapshot", "predicting"} - set(table):
