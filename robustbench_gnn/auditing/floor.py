@@ -26,7 +26,7 @@ def floor_scores(plan: AuditPlan) -> dict[str, FloorScore]:
     With a positive class the metric is average precision, as a recall depends on the threshold.
     An attack on listed targets does not try to lower that, and so it has no floor.
     """
-    if not _has_floor(plan) or not is_learnable(plan.evaluation.split, plan.victim.graph):
+    if not _has_floor(plan):
         return {}
     evaluation, graph, split = plan.evaluation, plan.victim.graph, plan.evaluation.split
     metric = TARGET_ACCURACY if plan.lists_nodes else "accuracy"
@@ -57,8 +57,9 @@ def floor_seconds(plan: AuditPlan) -> float:
 
 
 def _has_floor(plan: AuditPlan) -> bool:
-    """The floor is what a curve falls to."""
-    return bool(plan.attacks) and not (plan.evaluation.positive and plan.lists_nodes)
+    """The floor is what a curve falls to, and it has to be trained."""
+    has_curve = bool(plan.attacks) and not (plan.evaluation.positive and plan.lists_nodes)
+    return has_curve and is_learnable(plan.evaluation.split, plan.victim.graph)
 
 
 def _logits(model: str, graph: Graph, split: Split, plan: AuditPlan) -> Tensor:

@@ -15,7 +15,6 @@ from robustbench_gnn.config.entries.model import ModelEntry
 from robustbench_gnn.core.errors import InputError, placed
 from robustbench_gnn.core.notes import Note
 from robustbench_gnn.core.perturbation import Requirement
-from robustbench_gnn.data.splits import require_learnable
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.evaluate.task import Task
 from robustbench_gnn.plugins.loading import USERS_ERRORS, explained
@@ -47,9 +46,9 @@ def check_all(
 ) -> Findings:
     """Refuse what cannot run. Each split has a task. A job must fit in memory if it runs `here`."""
     found = Findings([], [], checked_memory(tasks[0], attacks, models, budgets, dataset, here))
-    for task in (task for task in tasks if models and isinstance(task, NodeTask)):
+    for task in tasks if models else ():
         with placed(dataset):
-            require_learnable(task.split, task.graph)
+            task.check_training()
     for attack in attacks:
         own = [attack.applied_to(task, dataset) for task in tasks]
         _require_unseen_targets(own, f"{dataset}, {attack.label}")

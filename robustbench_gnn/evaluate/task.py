@@ -226,6 +226,9 @@ class TrackTask(ABC, Generic[Own]):
         """Why these poisoning flips seem to have been made for another split, if they do."""
         return None
 
+    def check_training(self) -> None:
+        """Raise `InputError` if no model can learn from this split."""
+
     def check_threat(self) -> None:
         """Raise `InputError` if the threat model cannot be played on this data."""
 

@@ -21,6 +21,7 @@ from robustbench_gnn.core.notes import Note
 from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.core.seeds import generator_for, seed_for
 from robustbench_gnn.data import BlockModel, Dataset, stratified_split
+from robustbench_gnn.data.splits import require_learnable
 from robustbench_gnn.evaluate.node import attack_statistics, caveats, costs
 from robustbench_gnn.evaluate.node.attacked_validation import attacked_validation
 from robustbench_gnn.evaluate.node.fitting import (
@@ -412,6 +413,9 @@ class NodeTask(TrackTask[GraphChanges]):
     def sign_of_other_split(self, flips: GraphChanges) -> str | None:
         pairs = Flips(flips.flipped_pairs(self.graph))
         return caveats.at_training_nodes_by_chance(self.graph, self.split.train, pairs)
+
+    def check_training(self) -> None:
+        require_learnable(self.split, self.graph)
 
     def check_threat(self) -> None:
         require_both_kinds(self.graph, self.split.val, "validation")
