@@ -64,6 +64,12 @@ def test_what_auto_leaves_out_is_said_before_and_in_the_record_and_the_report(
     assert "too large a graph" in (tmp_path / "out/run.json").read_text()
     page = (tmp_path / "out/report.html").read_text()
     assert re.search("Skipped metattack on [^.]*gcn[^.]* too large a graph", page)
+    assert "under the worst of meta-pgd<" in page
+    assert "we attack with meta-pgd" in (tmp_path / "out/methods.tex").read_text().replace(
+        "\n", " "
+    )
+    assert "under meta-pgd." in (tmp_path / "out/tables/main.md").read_text()
+    assert not any("metattack" in svg.read_text() for svg in tmp_path.glob("out/figures/*.svg"))
 
 
 def test_dense_work_that_cannot_fit_is_refused_with_an_alternative(config, run, tmp_path):

@@ -156,7 +156,7 @@ def _by_limits(comparison: Comparison) -> Iterator[tuple[str, list[Attack]]]:
         return attack.limits, attack.size, digest
 
     groups = defaultdict(list)
-    for attack in attacks:
+    for attack in comparison.made:
         groups[limits_of(attack)].append(attack)
     node_sets = list(dict.fromkeys(digest for *_, digest in groups if digest))
     for (limits, size, digest), alike in groups.items():

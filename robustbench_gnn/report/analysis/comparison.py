@@ -88,17 +88,27 @@ class Comparison:
     def has_targets(self) -> bool:
         return all(attack.targets for attack in self.run.attacks)
 
+    @cached_property
+    def made(self) -> list[Attack]:
+        """The attacks that ran. One that was skipped on every model stands only in the notes."""
+        skipped = {(skip.attack, skip.model) for skip in self.run.skips}
+        return [
+            attack
+            for attack in self.run.attacks
+            if any((attack.label, model.label) not in skipped for model in self.run.models)
+        ]
+
     @property
     def attacks(self) -> list[str]:
-        return [attack.label for attack in self.run.attacks]
+        return [attack.label for attack in self.made]
 
     @property
     def single_attacks(self) -> list[str]:
-        return [attack.label for attack in self.run.attacks if not attack.members]
+        return [attack.label for attack in self.made if not attack.members]
 
     @property
     def adaptive_attacks(self) -> list[str]:
-        return [attack.label for attack in self.run.attacks if attack.adaptive]
+        return [attack.label for attack in self.made if attack.adaptive]
 
     @property
     def transferred_attacks(self) -> list[str]:

@@ -96,7 +96,7 @@ def _is_proven(comparison: Comparison, model: str) -> bool:
 
 def _beaten_gradients(comparison: Comparison) -> Iterator[Note]:
     """Warn of each cheaper attack that clearly beats every gradient attack on some model."""
-    singles = [attack for attack in comparison.run.attacks if not attack.members]
+    singles = [attack for attack in comparison.made if not attack.members]
     leads = defaultdict(list)
     for model, limits in product(
         reachable_models(comparison), dict.fromkeys(a.limits for a in singles)

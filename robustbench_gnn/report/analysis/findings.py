@@ -86,7 +86,8 @@ def _curve(comparison: Comparison, model: str) -> Iterator[str]:
         f"The {metric} of {model} goes from {curve.iloc[0]:.1f}% to "
         f"{curve.iloc[-1]:.1f}% at a budget of {comparison.name_of(top)}, under {under}."
     )
-    if skipped := [attack for attack in comparison.single_attacks if attack not in ran]:
+    asked = (attack.label for attack in comparison.run.attacks if not attack.members)
+    if skipped := [attack for attack in asked if attack not in ran]:
         yield f"{listed(skipped)} could not run on {model}, which may flatter it."
 
 

@@ -41,7 +41,7 @@ def _entry(comparison: Comparison, model: Model, config: Json) -> Entry:
         dataset=comparison.dataset,
         model=model,
         config=config,
-        caveats=own.only(label=[model.label, *comparison.attacks]).caveats,
+        caveats=own.only(label=[model.label, *(each.label for each in own.attacks)]).caveats,
         tuned=[
             study.model_copy(update={"history": []})
             for study in own.studies
@@ -49,7 +49,7 @@ def _entry(comparison: Comparison, model: Model, config: Json) -> Entry:
         ],
         flips={
             attack: short_hash([each.digest for each in own.spending if each.attack == attack])
-            for attack in comparison.transferred_attacks
+            for attack in (a.label for a in own.attacks if not (a.members or a.adaptive))
         },
         metrics=metrics,
         scores=[ScoredRun._make([*run, row]) for run, *row in cells.itertuples(name=None)],
@@ -70,7 +70,8 @@ def _config(run: Manifest, comparison: Comparison, model: Model) -> Json:
     config["datasets"] = [config["datasets"][run.datasets.index(comparison.dataset)]]
     config["models"] = [config["models"][run.models.index(model)]]
     config["models"][0].pop("floor_only", None)  # An entry has one ranking.
-    named = (table for table in config["attacks"] if table["label"] in comparison.attacks)
+    asked = {attack.label for attack in comparison.run.attacks}
+    named = (table for table in config["attacks"] if table["label"] in asked)
     config["attacks"] = [t for t in named if (t["threat"], t.get("scope", GLOBAL)) == contest]
     if comparison.targeting:
         config["budgets"] = [0]

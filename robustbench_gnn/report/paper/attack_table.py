@@ -78,8 +78,9 @@ def _facts(comparison: Comparison) -> Iterator[str]:
     yield comparison.tuning
     if comparison.targeting:
         yield "Flips are those on all targets together, and a lost target gets no more."
-    for attack in (attack for attack in comparison.run.attacks if attack.members):
-        yield f"{attack.label} is the worst of {listed(attack.members)}, so it has no rank."
+    for attack in (attack for attack in comparison.made if attack.members):
+        members = (each for each in attack.members if each in comparison.attacks)
+        yield f"{attack.label} is the worst of {listed(members)}, so it has no rank."
     for label in dict.fromkeys(p.attack for p in comparison.run.pairings if p.versions[1:]):
         yield f"Where {label} has several versions it is their worst, and has the time of all."
     yield from (note for note in _restrictions(comparison) if note.code == "skipped")

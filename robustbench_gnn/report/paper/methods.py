@@ -184,7 +184,7 @@ class _Writer:
                 as_latex(f"On {data} under the threat")
                 + f" ``{as_latex(comparison.setting)}''{source}, {threat.summary}."
             )
-            attacks = [self._attack(each) for each in comparison.run.attacks if not each.members]
+            attacks = [self._attack(each) for each in comparison.made if not each.members]
             yield f"At {as_latex(comparison.budgets_in_words)}, we attack with {listed(attacks)}."
             yield as_latex(f"We report the {comparison.measured()}.")
             rules = dict.fromkeys(rule for each in own for rule in _rules(each))
