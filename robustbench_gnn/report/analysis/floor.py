@@ -61,8 +61,11 @@ class Floor:
 
     @property
     def ahead(self) -> list[str]:
-        """The contenders whose mean is above the floor's."""
-        return [m for m in self.contenders if self.label and self.means[m] > self.means[self.label]]
+        """The contenders whose mean is above the floor's, surely or as it is rounded."""
+        if self.label is None:
+            return []
+        level = round(self.means[self.label], 1)
+        return [m for m in self.contenders if round(self.means[m], 1) > level or m in self.winners]
 
     @cached_property
     def winners(self) -> list[str]:

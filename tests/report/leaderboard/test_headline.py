@@ -132,6 +132,11 @@ def test_one_split_neither_proves_a_lead_over_the_floor_nor_hides_it():
     assert headline(one).endswith("though gcn has a higher mean.")
 
 
+def test_a_lead_that_rounding_hides_is_not_claimed():
+    level = ranking(splits=1, gcn=0.6002 - NOISE[0], gat=0.4)
+    assert level.sentence().startswith("No model's mean is above the floor of 60.0%")
+
+
 def test_the_chart_names_the_three_leaders_the_gcn_and_the_floor_and_draws_every_model():
     figure = leaders_chart(ranking(a=0.7, b=0.6, c=0.5, d=0.4, gcn=0.3, e=0.2))
     (legend,), (axes,) = figure.subfigs[0].legends, figure.axes
