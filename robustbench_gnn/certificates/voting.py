@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustbench_gnn.core.graph import Floats, Graph, Indices
+from robustbench_gnn.core.graph import Flips, Floats, Graph, Indices
 
 NO_VOTE = -1
 
@@ -25,6 +25,15 @@ class VotingForm(NamedTuple):
 
     def logits(self, graph: Graph) -> Floats:
         return self.own + graph.adjacency() @ self.ballots
+
+    def changes(self, graph: Graph, flips: Flips) -> Floats:
+        """What the flips add to the `logits`: each gives or takes a vote at both of its ends."""
+        signs = np.tile(np.where(graph.has_edges(flips.pairs), -1, 1), 2)
+        voters, receivers = flips.pairs.T.ravel(), flips.pairs.T[::-1].ravel()
+        votes, classes = self.votes[voters], self.own.shape[1]
+        is_cast = votes != NO_VOTE
+        places = receivers[is_cast] * classes + votes[is_cast]
+        return np.bincount(places, signs[is_cast], self.own.size).reshape(self.own.shape)
 
 
 def votes_needed(logits: Floats, labels: Indices) -> Floats:

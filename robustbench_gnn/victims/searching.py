@@ -1,7 +1,7 @@
 """The quicker ways in which a search may ask a victim. A score takes none of them."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -12,16 +12,26 @@ from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.kernels.approximation import approximating
 from robustbench_gnn.models import MODELS
 from robustbench_gnn.victims.graphs.data import DirectedFlips
+from robustbench_gnn.victims.graphs.views import PlainView
 from robustbench_gnn.victims.shortcuts import taking_shortcuts
 from robustbench_gnn.victims.victim import Victim
 
 
-def searching(victim: Victim) -> AbstractContextManager[None]:
+@contextmanager
+def searching(victim: Victim) -> Iterator[None]:
     """A plug-in's answers are checked against one another, so only our models may approximate."""
-    return approximating() if victim.spec.model in MODELS.values() else taking_shortcuts()
+    with taking_shortcuts(), approximating() if _is_ours(victim) else nullcontext():
+        yield
+
+
+def _is_ours(victim: Victim) -> bool:
+    return victim.spec.model in MODELS.values()
 
 
 def queried_logits(victim: Victim, changes: GraphChanges | DirectedFlips) -> Tensor:
+    is_as_declared = _is_ours(victim) and isinstance(victim.view, PlainView)
+    if is_as_declared and isinstance(changes, Flips) and (form := victim.voting_form):
+        return victim.clean + torch.from_numpy(form.changes(victim.graph, changes)).float()
     with searching(victim):
         return victim.with_guesses(victim.logits(changes))
 

@@ -43,7 +43,7 @@ from robustbench_gnn.victims.neighbourhoods.probing import (
     probed_on_sample,
 )
 from robustbench_gnn.victims.shortcuts import Shortcuts, taking_shortcuts
-from robustbench_gnn.victims.shortcuts.features import SPARSE_BELOW
+from robustbench_gnn.victims.shortcuts.features import SPARSE_BELOW, SPARSE_ON_A_CARD_BELOW
 from robustbench_gnn.victims.typed.guesses import guessed_logits
 from robustbench_gnn.victims.typed.views import whole_view
 
@@ -445,7 +445,8 @@ class Victim:
         x = data.x
         if x is None and not (data.is_pyg and self.call.takes_data) and reads("x"):
             inputs = data.graph.inputs
-            is_sparse = inputs.nnz < SPARSE_BELOW * inputs.shape[0] * inputs.shape[1]
+            share = SPARSE_BELOW if self.device == "cpu" else SPARSE_ON_A_CARD_BELOW
+            is_sparse = inputs.nnz < share * inputs.shape[0] * inputs.shape[1]
             takes_sparse = is_sparse and self.traits.sparse_features
             x = csr_tensor(inputs) if takes_sparse else torch.tensor(inputs.toarray())
         if x is not None:
@@ -470,11 +471,8 @@ class Victim:
         if len(nodes) != clean.num_nodes or (nodes != np.arange(len(nodes))).any():
             rows = torch.from_numpy(nodes).to(self.device)
             node_values = {name: each[rows] for name, each in node_values.items()}
-            if x is not None and x.layout == torch.strided:
-                x = self._shortcuts.rows(rows)
-            elif x is not None:
-                sparse = csr_tensor(self.graph.inputs[nodes]).to(self.device, x.dtype)
-                x = sparse if x.layout == sparse.layout else sparse.to_sparse(layout=x.layout)
+            if x is not None:
+                x = self._shortcuts.rows(rows, partial(self._rows_of, x, rows))
         edge_values = self.data.edge_rows(subgraph.origins) if clean.edge_values else {}
         return GraphTensors(
             x,
@@ -483,6 +481,12 @@ class Victim:
             {name: each.to(self.device) for name, each in edge_values.items()},
             len(nodes),
         )
+
+    def _rows_of(self, x: Tensor, rows: Tensor) -> Tensor:
+        if x.layout == torch.strided:
+            return x.index_select(0, rows)
+        sparse = csr_tensor(self.graph.inputs[rows.numpy(force=True)]).to(self.device, x.dtype)
+        return sparse if x.layout == sparse.layout else sparse.to_sparse(layout=x.layout)
 
     @torch.no_grad()
     def blame_isolated_nodes(self, tensors: GraphTensors) -> None:

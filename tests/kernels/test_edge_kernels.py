@@ -35,11 +35,12 @@ def test_the_clamped_sum_equals_its_plain_version_with_ties(seed):
     assert_same_with_gradients(clamped_sum, clamped_sum_plain, inputs)
 
 
-@SEEDS
-def test_edge_distances_equal_their_plain_version_even_at_zero(seed):
-    torch.manual_seed(seed)
-    x, y = (torch.randint(2, (7, 2)).double().requires_grad_() for _ in range(2))
-    inputs = x, y, *torch.randint(7, (2, 30))
+@pytest.mark.parametrize("channels", [2, 8, 11])
+@pytest.mark.parametrize("edges", [0, 30, 300])
+def test_edge_distances_equal_their_plain_version_even_at_zero(channels, edges):
+    torch.manual_seed(edges)
+    x = torch.randint(2, (7, channels)).double()
+    inputs = x.flip(0).requires_grad_(), x.requires_grad_(), *torch.randint(7, (2, edges))
     assert_same_with_gradients(edge_distances, edge_distances_plain, inputs)
 
 

@@ -54,7 +54,7 @@ def test_an_absent_edge_with_a_huge_score_takes_no_attention(version):
 
 
 @pytest.mark.filterwarnings("ignore:Sparse CSR tensor support")
-@pytest.mark.parametrize("width", [1, 7, 8, 16, 19])
+@pytest.mark.parametrize("width", [1, 7, 8, 16, 19, 48, 64])
 def test_sparse_and_narrow_products_equal_torchs(width):
     torch.manual_seed(0)
     x = torch.randn(20, 6) * (torch.rand(20, 6) < 0.3)

@@ -15,6 +15,7 @@ from torch.utils.checkpoint import checkpoint
 from robustbench_gnn.attacks import Objective
 from robustbench_gnn.core.graph import Flips
 from robustbench_gnn.data import BlockModel
+from robustbench_gnn.models import MODELS
 from robustbench_gnn.training.determinism import seeded_torch
 from robustbench_gnn.victims.neighbourhoods import Subgraph
 from robustbench_gnn.victims.shortcuts import features, messages, taking_shortcuts
@@ -258,3 +259,53 @@ def test_a_search_multiplies_the_features_once_and_a_score_takes_no_shortcut(
     assert calls.count("project") == is_search * {"gcn": 1, "sage": 2}[layer]
     assert calls.count("weighted_sum") == is_search * 6
     assert set(vars(victim.model.first)) <= before
+
+
+STACKS = ["gcn", "gat", "median", "sage", "gprgnn", "rung"]
+
+
+@pytest.mark.parametrize("name", [*STACKS, "sgformer", "jaccard", "gnnguard", "grand"])
+def test_a_search_on_our_own_model_gets_the_very_logits_of_a_score(name):
+    torch.manual_seed(0)
+    victim = victim_of(MODELS[name](50, 3).eval(), WORDS)
+    assert victim.tensors.x.layout == torch.sparse_csr
+    objective = Objective.of(victim, np.arange(3), np.zeros(3, int))
+    directed = np.ascontiguousarray(WORDS.edges.T + 15)
+    piece = Subgraph(np.arange(60) % 40, directed, directed[0])
+    for count in range(3):
+        assert torch.equal(objective.logits(FLIPS.first(count)), victim.logits(FLIPS.first(count)))
+        with torch.no_grad():
+            assert np.array_equal(
+                victim.subgraph_logits(piece), victim.forward(victim.tensors_on(piece))
+            )
+        for parameter in victim.model.parameters():  # as a training without autograd writes them
+            parameter.detach().numpy()[...] *= 1.1 if count else 1
+
+
+@pytest.mark.parametrize("name", STACKS)
+@pytest.mark.parametrize("words", [4, 80])
+def test_a_search_on_our_own_model_multiplies_the_features_once(monkeypatch, name, words):
+    graph = BlockModel(nodes=40, classes=3, features=80, words=words).generate()
+    calls, real = [], features.project
+    monkeypatch.setattr(features, "project", lambda *given: calls.append(1) or real(*given))
+    victim = victim_of(MODELS[name](80, 3).eval(), graph)
+    objective = Objective.by_queries(victim, np.arange(3), np.zeros(3, int))
+    for count in range(3):
+        objective.logits(FLIPS.first(count))
+    assert len(calls) == (2 if name == "sage" else 1)
+    assert victim._shortcuts._features.are_intact
+
+
+def test_a_search_counts_the_votes_that_our_voting_model_would():
+    model = MODELS["bounded-vote"](50, 3)
+    model.train_on(WORDS.subgraph(np.arange(30)), np.arange(15), np.arange(15, 30))
+    victim = victim_of(model, WORDS)
+    objective = Objective.by_queries(victim, np.arange(3), np.zeros(3, int))
+    flips = Flips(np.vstack([WORDS.edges[::3], [[0, 39], [38, 1], [2, 7]]]))
+    expected = [victim.logits(flips.first(count)) for count in (0, 1, len(flips))]
+    assert (victim.voting_form.votes == -1).any()
+    assert not torch.equal(expected[0], expected[2])
+    objective.logits(flips)
+    model.forward = None  # No further pass is made.
+    for count, logits in zip((0, 1, len(flips)), expected, strict=True):
+        assert torch.equal(objective.logits(flips.first(count)), logits)

@@ -2,7 +2,7 @@
 
 LLVM vectorises a loop only after tests of its length and of overlap, which cost more than 16
 channels do. These are its vector instructions, for any processor. They work only inside a kernel,
-on C-contiguous matrices, and `+ * < <= == !=` act on each lane.
+on C-contiguous matrices, and `+ - * < <= == !=` act on each lane.
 """
 
 import operator
@@ -18,6 +18,7 @@ from robustbench_gnn.core.graph import Array
 from robustbench_gnn.kernels.compiling.jit import inlined, kernel
 
 LANES = 8
+_ARITHMETIC = {"+": "fadd", "-": "fsub", "*": "fmul"}
 # Typed so, because callers omit an intrinsic's first argument.
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
@@ -115,15 +116,15 @@ def _define(operation: Any, symbol: str) -> None:
     @intrinsic
     def apply(_: Any, first: Any, second: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            if symbol in "+*":
-                return (builder.fadd if symbol == "+" else builder.fmul)(*given)
+            if symbol in _ARITHMETIC:
+                return getattr(builder, _ARITHMETIC[symbol])(*given)
             if isinstance(first.dtype, types.Integer):
                 return builder.icmp_signed(symbol, *given)
             return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(
                 symbol, *given
             )
 
-        return (first if symbol in "+*" else _Lanes(types.boolean))(first, first), emit
+        return (first if symbol in _ARITHMETIC else _Lanes(types.boolean))(first, first), emit
 
     @overload(operation, strict=False, inline="always")
     def on_lanes(first: Any, second: Any) -> Any:
@@ -132,6 +133,7 @@ def _define(operation: Any, symbol: str) -> None:
 
 for _name, _symbol in {
     "add": "+",
+    "sub": "-",
     "mul": "*",
     "lt": "<",
     "le": "<=",

@@ -49,13 +49,14 @@ def add_product(out: Array, matrix: Csr, dense: Array) -> Array:
 def add_transposed_product(out: Array, matrix: Csr, dense: Array) -> Array:
     """out += matrixᵀ @ dense, without building the transpose."""
     indptr, indices, data = matrix
-    if dense.shape[1] == 2 * LANES:
+    if dense.shape[1] % (2 * LANES) == 0:
         for i in range(len(dense)):
-            low, high = load(dense, i, 0), load(dense, i, LANES)
-            for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
-                j, value = indices[entry], splat(data[entry])
-                store(out, j, 0, load(out, j, 0) + value * low)
-                store(out, j, LANES, load(out, j, LANES) + value * high)
+            for c in range(0, dense.shape[1], 2 * LANES):
+                low, high = load(dense, i, c), load(dense, i, c + LANES)
+                for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
+                    j, value = indices[entry], splat(data[entry])
+                    store(out, j, c, load(out, j, c) + value * low)
+                    store(out, j, c + LANES, load(out, j, c + LANES) + value * high)
         return out
     for i in range(len(dense)):
         for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 
 from robustbench_gnn.core.graph import Array
-from robustbench_gnn.kernels.compiling.jit import inlined, kernel
+from robustbench_gnn.kernels.compiling.jit import kernel
+from robustbench_gnn.kernels.compiling.lanes import LANES, load, padded, resized, splat, store
 from robustbench_gnn.kernels.tensors import (
     Context,
     Gradients,
@@ -13,6 +14,8 @@ from robustbench_gnn.kernels.tensors import (
     higher_orders_from,
     suits_kernels,
 )
+
+_BLOCK = 128  # edges
 
 
 def edge_distances(x: Tensor, y: Tensor, source: Tensor, target: Tensor) -> Tensor:
@@ -42,43 +45,36 @@ class _Distances(torch.autograd.Function):
 
 @kernel
 def _forward(x: Array, y: Array, source: Array, target: Array) -> Array:
-    """Take four edges at a time, so that their sums need not wait for one another."""
-    squares = np.empty(len(source) + 3, x.dtype)
-    for edge in range(0, len(source), 4):
-        ends_a, ends_b = _ends(source, target, edge), _ends(source, target, edge + 1)
-        ends_c, ends_d = _ends(source, target, edge + 2), _ends(source, target, edge + 3)
-        a = b = c = d = x.dtype.type(0)
-        for channel in range(x.shape[1]):
-            a, b = a + _square(x, y, ends_a, channel), b + _square(x, y, ends_b, channel)
-            c, d = c + _square(x, y, ends_c, channel), d + _square(x, y, ends_d, channel)
-        squares[edge], squares[edge + 1], squares[edge + 2], squares[edge + 3] = a, b, c, d
-    return np.sqrt(squares[: len(source)])
-
-
-@inlined
-def _ends(source: Array, target: Array, edge: int) -> tuple[np.uintp, np.uintp]:
-    """Return an edge's two nodes. A place beyond the list gives those of the last edge."""
-    place = np.uintp(min(edge, len(source) - 1))
-    return np.uintp(source[place]), np.uintp(target[place])
-
-
-@inlined
-def _square(x: Array, y: Array, ends: tuple[np.uintp, np.uintp], channel: int) -> float:
-    gap = x[ends[0], channel] - y[ends[1], channel]
-    return gap * gap
+    """Take a block of edges at a time, so that their sums need not wait for one another."""
+    sent, got = padded(x), padded(y)
+    sums, squares = np.zeros(len(source), x.dtype), np.empty((_BLOCK, LANES), x.dtype)
+    flat = squares.ravel()  # With rows of a known length, the sums are vectorised.
+    for start in range(0, len(source), _BLOCK):
+        block = sums[start : start + _BLOCK]
+        for c in range(0, x.shape[1], LANES):
+            for place in range(len(block)):
+                edge = np.uintp(start + place)
+                gaps = load(sent, source[edge], c) - load(got, target[edge], c)
+                store(squares, place, 0, gaps * gaps)
+            for place in range(len(block)):
+                total = block[place]
+                for lane in range(LANES):
+                    total += flat[np.uintp(LANES * place + lane)]
+                block[place] = total
+    return np.sqrt(sums)
 
 
 @kernel
 def _backward(
     grad: Array, x: Array, y: Array, source: Array, target: Array, distances: Array
 ) -> tuple[Array, Array]:
-    d_x, d_y = np.zeros_like(x), np.zeros_like(y)
-    for edge in range(len(source)):
-        if grad[edge] != 0 and distances[edge] != 0:
-            j, i = np.uintp(source[edge]), np.uintp(target[edge])
-            slope = grad[edge] / distances[edge]
-            for channel in range(x.shape[1]):
-                pull = slope * (x[j, channel] - y[i, channel])
-                d_x[j, channel] += pull
-                d_y[i, channel] -= pull
-    return d_x, d_y
+    sent, got = padded(x), padded(y)
+    d_x, d_y = np.zeros_like(sent), np.zeros_like(got)
+    for c in range(0, x.shape[1], LANES):
+        for edge in range(len(source)):
+            if grad[edge] != 0 and distances[edge] != 0:
+                j, i = source[edge], target[edge]
+                pull = splat(grad[edge] / distances[edge]) * (load(sent, j, c) - load(got, i, c))
+                store(d_x, j, c, load(d_x, j, c) + pull)
+                store(d_y, i, c, load(d_y, i, c) - pull)
+    return resized(d_x, x.shape[1]), resized(d_y, y.shape[1])

@@ -7,6 +7,7 @@ Its dense product is slow for the few columns of a last layer.
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import handle_torch_function, has_torch_function
 
 from robustbench_gnn.core.graph import Array
 from robustbench_gnn.kernels.compiling.jit import kernel
@@ -24,6 +25,8 @@ from robustbench_gnn.kernels.tensors import (
 
 def project(x: Tensor, weight: Tensor) -> Tensor:
     """x @ weight"""
+    if type(x) is not Tensor and has_torch_function((x,)):  # It may know the product already.
+        return handle_torch_function(project, (x,), x, weight)
     fits = suits_kernels(x) and (x.shape[-1], x.dtype) == (weight.shape[0], weight.dtype)
     if x.layout == torch.sparse_csr and fits and not x.requires_grad:
         return _Project.apply(x, weight)

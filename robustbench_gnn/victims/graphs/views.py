@@ -42,7 +42,8 @@ class PlainView:
 
 def both_ways(edges: Indices) -> Indices:
     """The `edge_index` of (edges, 2) undirected edges."""
-    return np.ascontiguousarray(np.concatenate([edges.T, edges.T[::-1]], axis=1))
+    first, second = edges.T
+    return np.concatenate([first, second, second, first]).reshape(2, -1)
 
 
 def _undirected(nodes: Indices, edges: Indices) -> Subgraph:

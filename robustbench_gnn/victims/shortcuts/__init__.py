@@ -1,4 +1,4 @@
-"""Quicker passes through a model that we have never seen, for its training and for searches.
+"""Quicker passes through any model for searches, and through a user's for its training too.
 
 They give what the plain call gives, up to rounding. No score takes them.
 """

@@ -11,12 +11,15 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 from torch.nn import functional
 
-_ATTRIBUTES = "shape", "ndim", "dtype", "device", "layout", "is_cpu", "is_cuda", "is_sparse"
+from robustbench_gnn.kernels.layers.project import project
+
+_ATTRIBUTES = "shape", "ndim", "dtype", "device", "is_cpu", "is_cuda", "is_sparse"
 _METHODS = "size", "dim", "numel", "__len__", "is_floating_point", "new_zeros", "new_ones"
 _READING_NO_VALUE = {getattr(Tensor, name).__get__ for name in _ATTRIBUTES}
 _READING_NO_VALUE |= {getattr(Tensor, name) for name in _METHODS}
+_READING_THE_LAYOUT = Tensor.layout.__get__  # type: ignore[attr-defined]
 _CONVERSIONS = {Tensor.to, Tensor.float, Tensor.double, Tensor.cpu}
-_PRODUCTS = {torch.matmul, torch.mm, Tensor.matmul, Tensor.__matmul__, Tensor.mm}
+_PRODUCTS = {torch.matmul, torch.mm, Tensor.matmul, Tensor.__matmul__, Tensor.mm, project}
 
 
 class Operations(NamedTuple):
@@ -25,10 +28,11 @@ class Operations(NamedTuple):
     values: Callable[[], Tensor]
     times: Callable[[Tensor], Tensor | None]  # from (columns, outputs) weights
     dropped: Callable[[float], Tensor | None] = lambda rate: None  # after dropout
+    layout: torch.layout = torch.strided  # of the values
 
 
 class Deferred(Tensor):
-    """To a model it is a dense tensor.
+    """To a model it is the tensor that it stands for, dense or sparse CSR.
 
     Any function without a shortcut is given the real one, which is made once. From then on every
     function is given that, since the model may have changed it in place.
@@ -70,6 +74,8 @@ class Deferred(Tensor):
     def _by_shortcut(self, func: Any, args: Any, kwargs: Any) -> Any:
         if func in _READING_NO_VALUE:
             return func(self._outline, *args, **kwargs)
+        if func == _READING_THE_LAYOUT:
+            return self._recipe.layout
         if func is functional.linear:
             return self._linear(*args, **kwargs)
         if func is functional.dropout:

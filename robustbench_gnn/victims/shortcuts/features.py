@@ -1,6 +1,7 @@
 """Products of a graph's features with weights: by their sparsity, and once for the same weights."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -13,8 +14,11 @@ from robustbench_gnn.kernels.layers.project import project
 from robustbench_gnn.kernels.tensors import csr_tensor, suits_kernels
 from robustbench_gnn.victims.shortcuts.deferred import Deferred, Operations
 
-SPARSE_BELOW = 0.2  # the share of non-zero features up to which a sparse product is faster
-_MOST_PRODUCTS = 4  # that are kept. Together they take no more memory than the features.
+# The share of non-zero features up to which a sparse product is taken. On one core it draws level
+# with the dense one at about a half.
+SPARSE_BELOW, SPARSE_ON_A_CARD_BELOW = 0.4, 0.2
+_LAYOUTS = torch.strided, torch.sparse_csr
+_MOST_PRODUCTS = 4  # that are kept. Together they are no larger than the dense features.
 
 
 class ConstantFeatures:
@@ -22,7 +26,7 @@ class ConstantFeatures:
 
     def __init__(self, x: Tensor) -> None:
         self.x = x
-        is_plain = type(x) is Tensor and x.layout == torch.strided and not x.is_inference()
+        is_plain = type(x) is Tensor and x.layout in _LAYOUTS and not x.is_inference()
         # The count of writes is private to torch. Without it, no features are constant.
         self._writes = getattr(x, "_version", None) if is_plain and x.ndim == 2 else None
         self._products = deque[tuple[Tensor, Tensor]](maxlen=_MOST_PRODUCTS)
@@ -34,18 +38,20 @@ class ConstantFeatures:
 
     def whole(self, is_training: bool) -> Tensor:
         """Only a training draws its dropout sparsely: a search relies on the seeds' draws."""
-        recipe = Operations(self._given_away, self._times)
+        recipe = Operations(self._given_away, self._times, layout=self.x.layout)
         recipe = recipe._replace(dropped=self._dropped) if is_training else recipe
         return Deferred.of(recipe, self.x.shape, self.x.dtype)
 
-    def rows(self, rows: Tensor) -> Tensor:
+    def rows(self, rows: Tensor, values: Callable[[], Tensor]) -> Tensor:
+        """x[rows], which `values` writes out."""
+
         def times(weight: Tensor) -> Tensor | None:
             product = self._known(weight)
             if product is None and len(rows) >= len(self.x):
                 product = self._times(weight)
             return None if product is None else product.index_select(0, rows)
 
-        recipe = Operations(partial(self.x.index_select, 0, rows), times)
+        recipe = Operations(values, times, layout=self.x.layout)
         return Deferred.of(recipe, (len(rows), self.x.shape[1]), self.x.dtype)
 
     def _given_away(self) -> Tensor:
@@ -83,6 +89,9 @@ class ConstantFeatures:
 
     @cached_property
     def _sparse(self) -> Tensor | None:
+        """A sparse version of dense features, if that is quicker."""
+        if self.x.layout != torch.strided:
+            return None
         x = self.x.numpy()
         if np.count_nonzero(is_stored := x != 0) >= SPARSE_BELOW * x.size:
             return None

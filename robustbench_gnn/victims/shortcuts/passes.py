@@ -35,17 +35,16 @@ class Shortcuts:
 
     def __init__(self, model: nn.Module, x: Tensor | None) -> None:
         self._model, self._x = model, x
-        self._are_borne = not (type(model) in MODELS.values() or _is_compiled(model))
+        self._are_borne, self._is_ours = not _is_compiled(model), type(model) in MODELS.values()
         self._features = ConstantFeatures(x) if x is not None else None
         # A model may know its features by their identity.
         self._whole = cache(self._features.whole) if self._features else None
 
-    def rows(self, rows: Tensor) -> Tensor:
-        """x[rows], which may be deferred."""
-        assert self._features is not None
-        if self._are_taken and self._features.are_intact:
-            return self._features.rows(rows)
-        return self._features.x.index_select(0, rows)
+    def rows(self, rows: Tensor, values: Callable[[], Tensor]) -> Tensor:
+        """x[rows], which may be deferred until `values` has to write it out."""
+        if self._are_taken and self._features and self._features.are_intact:
+            return self._features.rows(rows, values)
+        return values()
 
     def run(self, call: Callable[[Tensor | None], Any], x: Tensor | None) -> Any:
         """The output of `call(x)`. A model that fails only with shortcuts gets no more of them."""
@@ -68,6 +67,8 @@ class Shortcuts:
     @property
     def _are_taken(self) -> bool:
         """Whoever watches a pass through a `TorchFunctionMode` expects the usual operations."""
+        if self._is_ours and torch.is_grad_enabled():  # Ours gain only from a known product.
+            return False
         return self._are_borne and _are_allowed.get() and not has_torch_function((_PLAIN,))
 
 
