@@ -33,7 +33,8 @@ class VotingForm(NamedTuple):
         votes, classes = self.votes[voters], self.own.shape[1]
         is_cast = votes != NO_VOTE
         places = receivers[is_cast] * classes + votes[is_cast]
-        return np.bincount(places, signs[is_cast], self.own.size).reshape(self.own.shape)
+        sums = np.bincount(places, signs[is_cast], self.own.size)
+        return sums.astype(np.float32).reshape(self.own.shape)
 
 
 def votes_needed(logits: Floats, labels: Indices) -> Floats:

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from robustbench_gnn.config.resolve import Choice, Config, read_config
-from robustbench_gnn.core.checkpoints import FEW_TO_VALIDATE
+from robustbench_gnn.core.early_epochs import FEW_TO_VALIDATE
 from robustbench_gnn.core.errors import InputError, placed
 from robustbench_gnn.data.named.files import cache_folder
 from robustbench_gnn.harness.executor.folder import writable_cache
 from robustbench_gnn.plugins.loading import trusting_only
 from robustbench_gnn.records.entries.checks import check_entry, differing_keys
 from robustbench_gnn.records.entries.entry import Entry, limits_in, read_entry
-from robustbench_gnn.records.history.former_rules import RELEASES_WITHOUT_WARM_UP, way_back
+from robustbench_gnn.records.history.former_rules import RELEASES_WITH_PLAIN_STARTS, way_back
 from robustbench_gnn.records.history.identity import attack_tables
 from robustbench_gnn.records.run.schema import Attack, Manifest
 from robustbench_gnn.traits import Settings
@@ -76,16 +76,21 @@ def require_same_victim(entry: Entry, path: Path, run: Manifest) -> None:
             f"robustbench-gnn {entry.release}. Restore that, or run its config again for a new "
             "entry."
         )
-    require_todays_checkpoints(entry, path, run)
+    require_todays_training(entry, path, run)
 
 
-def require_todays_checkpoints(entry: Entry, path: Path, run: Manifest) -> None:
+def require_todays_training(entry: Entry, path: Path, run: Manifest) -> None:
     """An entry of 0.1.0 does not hold the sizes of its splits, so they are read from `run`."""
-    if entry.release in RELEASES_WITHOUT_WARM_UP and run.datasets[0].has_few_to_validate:
-        raise InputError(
-            f"{path} has fewer than {FEW_TO_VALIDATE} validation nodes, on which this version "
-            f"keeps a later epoch, and so trains another victim. {way_back(entry.release)}"
-        )
+    if entry.release not in RELEASES_WITH_PLAIN_STARTS:
+        return
+    if run.datasets[0].has_few_to_validate:
+        cause = f"fewer than {FEW_TO_VALIDATE} validation nodes, on which this version keeps a "
+        cause += "later epoch"
+    elif run.datasets[0].has_heavy_features:
+        cause = "heavy features, on which this version warms the learning rate up"
+    else:
+        return
+    raise InputError(f"{path} has {cause}, and so trains another victim. {way_back(entry.release)}")
 
 
 def _differences(entry: Entry, run: Manifest) -> Iterator[str]:

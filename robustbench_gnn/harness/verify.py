@@ -43,7 +43,7 @@ def verify(
     differences = [f"{failure}" for failure in manifest.failures]
     differences += [*_changed(_setup(recorded), _setup(found)), *_scores(recorded, found)]
     if differences and not manifest.failures and recorded.has_model_of(found):
-        rerun.require_todays_checkpoints(recorded, path, manifest)
+        rerun.require_todays_training(recorded, path, manifest)
         differences.append("Another processor or library version can round differently.")
     circumstances = ({"device": e.device, **e.versions} for e in (recorded, found))
     return Verdict(recorded.results()["value"].size, differences, list(_changed(*circumstances)))

@@ -33,7 +33,8 @@ def _has_fused_step() -> bool:
 
 class Adam:
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        self._parameters, self._lr, self._weight_decay = list(parameters), lr, weight_decay
+        self._parameters, self._weight_decay = list(parameters), weight_decay
+        self.param_groups = [{"lr": lr}]  # where torch's class has its rate
         if not self._parameters:
             raise ValueError("the model has no parameters to train.")
         # Each parameter that has had a gradient has its two moments, and counts its own steps.
@@ -63,6 +64,6 @@ class Adam:
             weights, gradients, means, squares, counts = zip(*rows, strict=True)
             torch._fused_adam_(
                 weights, gradients, means, squares, (), counts,
-                lr=self._lr, beta1=0.9, beta2=0.999, weight_decay=self._weight_decay, eps=1e-8,
-                amsgrad=False, maximize=False,
+                lr=self.param_groups[0]["lr"], beta1=0.9, beta2=0.999,
+                weight_decay=self._weight_decay, eps=1e-8, amsgrad=False, maximize=False,
             )  # fmt: skip

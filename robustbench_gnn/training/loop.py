@@ -7,6 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
+from robustbench_gnn.core.early_epochs import PLAIN_START, EarlyEpochs
 from robustbench_gnn.training.adam import adam
 from robustbench_gnn.training.settings import Training
 
@@ -22,13 +23,13 @@ def train(
     validate: Callable[[int], float | None],
     training: Training,
     has_modes: bool = True,
-    earliest: int = 0,
+    early: EarlyEpochs = PLAIN_START,
 ) -> float:
     """Leave `model` at its first epoch with the best validation score, and return that score.
 
     An epoch takes a step for each of `losses(epoch)`, which may use any loss and any data.
     Epoch 0 is the model as it was given. One for which `validate(epoch)` gives None is not kept,
-    nor is one before `earliest`.
+    nor is one before `early.earliest`.
     Without `has_modes` the two functions ignore the model's mode, and it stays in eval.
     """
     optimiser = adam(model.parameters(), training.lr, training.weight_decay)
@@ -36,6 +37,8 @@ def train(
     for epoch in range(training.epochs + 1):
         if has_modes:
             model.train()
+        if 0 < epoch <= early.warm_up:
+            optimiser.param_groups[0]["lr"] = training.lr * (epoch / early.warm_up)
         for loss in losses(epoch) if epoch else ():
             optimiser.zero_grad()
             (finite(loss) if isinstance(loss, Tensor) else loss).backward()
@@ -44,7 +47,7 @@ def train(
             model.eval()
         with torch.no_grad():
             score = validate(epoch)
-        if score is None or epoch < earliest:
+        if score is None or epoch < early.earliest:
             continue
         if score > best:
             best, best_epoch = score, epoch

@@ -44,7 +44,7 @@ class ModelSpec:
     adversary: Adversary | None = None  # against which it is trained
     # From a model and a graph, its `Victim`, if it is not called as a plug-in is.
     wrap: Method | None = None
-    warms_up: bool = True  # whether no early epoch is kept where few nodes validate
+    skips_early_epochs: bool = True  # whether no early epoch is kept where few nodes validate
 
     @cached_property
     def traits(self) -> ModelTraits:

@@ -31,7 +31,7 @@ def _is_ours(victim: Victim) -> bool:
 def queried_logits(victim: Victim, changes: GraphChanges | DirectedFlips) -> Tensor:
     is_as_declared = _is_ours(victim) and isinstance(victim.view, PlainView)
     if is_as_declared and isinstance(changes, Flips) and (form := victim.voting_form):
-        return victim.clean + torch.from_numpy(form.changes(victim.graph, changes)).float()
+        return victim.clean + torch.from_numpy(form.changes(victim.graph, changes))
     with searching(victim):
         return victim.with_guesses(victim.logits(changes))
 

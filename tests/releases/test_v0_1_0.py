@@ -47,7 +47,7 @@ def test_an_entry_names_its_checkpoint_rule_and_has_the_same_scores_under_it(mon
     assert "fewer than 50 validation nodes" in done.output
     with pytest.raises(robustbench_gnn.InputError, match="fewer than 50 validation nodes"):
         robustbench_gnn.load_model(entry)
-    monkeypatch.setattr("robustbench_gnn.core.checkpoints.FEW_TO_VALIDATE", 0)
+    monkeypatch.setattr("robustbench_gnn.core.early_epochs.FEW_TO_VALIDATE", 0)
     assert "Verified" in command("leaderboard", "verify", entry, "--jobs", 1)
 
 

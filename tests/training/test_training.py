@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from robustbench_gnn.core.early_epochs import EarlyEpochs
 from robustbench_gnn.training.loop import train
 from robustbench_gnn.training.settings import Training
 
@@ -26,5 +27,5 @@ def test_the_first_best_validation_epoch_is_kept(patience, earliest, epochs_run,
         return SCORES[len(seen) - 1]
 
     training = Training(epochs=len(SCORES) - 1, patience=patience)
-    best = train(model, losses, validate, training, earliest=earliest)
+    best = train(model, losses, validate, training, early=EarlyEpochs(earliest=earliest))
     assert (len(seen), best, model.weight.item()) == (epochs_run, SCORES[kept], seen[kept])

@@ -75,9 +75,10 @@ def _train(passes: Passes, schedule: Schedule, seed: int) -> tuple[list[_Epoch],
     """Each epoch, the parameters after the last, and the logits of the last calm epoch.
 
     It is Adam, with a divisor that is drawn halfway to its tensor's mean. Plain Adam would take
-    whole steps on gradients that are mere noise.
+    whole steps on gradients that are mere noise. It moves a vector of which θ is the damped form.
     """
-    theta, epochs = passes.flat(passes.parameters), []
+    undamped, epochs = passes.flat(passes.parameters), []
+    theta = passes.damped(undamped)
     momentum, squares = torch.zeros_like(theta), torch.zeros_like(theta)
     for t in range(schedule.checkpoints[-1]):
         logits = passes.logits(theta, seed + t)
@@ -90,14 +91,16 @@ def _train(passes: Passes, schedule: Schedule, seed: int) -> tuple[list[_Epoch],
         gradient.add_(theta, alpha=schedule.weight_decay)
         if direct is not None:
             gradient += direct
+        gradient = passes.damped(gradient)
         momentum.lerp_(gradient, 1 - schedule.beta)
         squares.lerp_(gradient.square_(), 1 / (t + 1))
-        damped = torch.cat([part + part.mean() for part in squares.split(passes.sizes)])
-        rates = damped.add_(2e-16).rsqrt_().mul_(math.sqrt(2) * schedule.rate(t + 1))
+        divisors = torch.cat([part + part.mean() for part in squares.split(passes.sizes)])
+        rates = divisors.add_(2e-16).rsqrt_().mul_(math.sqrt(2) * schedule.rate(t + 1))
         epochs.append(
             _Epoch(theta, rates if is_reached is None else rates * is_reached, to_logits, direct)
         )
-        theta = theta.addcmul(rates, momentum, value=-1)
+        undamped = undamped.addcmul(rates, momentum, value=-1)
+        theta = passes.damped(undamped)
     return epochs, theta, calm_logits
 
 
@@ -132,8 +135,8 @@ def _through_training(
     for t, epoch in reversed(list(enumerate(epochs))):
         if t + 1 in sources:
             to_theta += sources[t + 1]
-        to_momentum.mul_(schedule.beta).addcmul_(epoch.rates, to_theta, value=-1)
-        to_gradient = (1 - schedule.beta) * to_momentum
+        to_momentum.mul_(schedule.beta).addcmul_(epoch.rates, passes.damped(to_theta), value=-1)
+        to_gradient = (1 - schedule.beta) * passes.damped(to_momentum)
         if t:
             to_theta += _curvature(passes, epoch, to_gradient, schedule.curvature_step, seed + t)
             to_theta.add_(to_gradient, alpha=schedule.weight_decay)

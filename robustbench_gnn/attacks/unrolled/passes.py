@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from robustbench_gnn.attacks.trainable import Untrained
+from robustbench_gnn.attacks.unrolled.damping import damping
 from robustbench_gnn.core.graph import Floats, Indices
 from robustbench_gnn.models import MODELS
 from robustbench_gnn.training.determinism import seeded_torch
@@ -69,6 +70,7 @@ class Passes:
         _set_modes(untrained)
         self.parameters = _trained_parameters(untrained)
         self.sizes = [each.numel() for each in self.parameters]
+        self.damped = damping(victim.graph, self.parameters)
 
     @property
     def constants(self) -> list[Tensor]:

@@ -13,7 +13,7 @@ from robustbench_gnn.attacks import Objective, Target
 from robustbench_gnn.attacks.contract import checked_flips
 from robustbench_gnn.attacks.self_training import pseudo_labels_from
 from robustbench_gnn.attacks.trainable import Loss
-from robustbench_gnn.core.checkpoints import earliest_checkpoint
+from robustbench_gnn.core.early_epochs import EarlyEpochs, earliest_checkpoint, warm_up
 from robustbench_gnn.core.graph import Flips, Graph, Indices, flip_budget
 from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.evaluate.node.metrics import average_precision
@@ -113,7 +113,8 @@ def pretrain(victim: Victim, spec: ModelSpec, kept: dict[str, Tensor]) -> None:
     if not kept:
         settings = Training(**{"epochs": _settings(spec).epochs} | own)
         # Only the last epoch has a score, and so that one is kept.
-        train(part.requires_grad_(), lambda epoch: [loss()], {settings.epochs: 0.0}.get, settings)
+        scores, early = {settings.epochs: 0.0}, EarlyEpochs(warm_up(victim.graph, settings.epochs))
+        train(part.requires_grad_(), lambda epoch: [loss()], scores.get, settings, early=early)
         kept.update(part.state_dict())
     part.load_state_dict(kept)
     part.requires_grad_(False)
@@ -239,13 +240,16 @@ def _fit(
         trained = validation(0)
         assert trained is not None
         return trained
-    earliest = earliest_checkpoint(len(val_nodes), settings.epochs) if spec.warms_up else 0
+    earliest = (
+        earliest_checkpoint(len(val_nodes), settings.epochs) if spec.skips_early_epochs else 0
+    )
+    early = EarlyEpochs(warm_up(graph, settings.epochs), earliest)
     # A subclass, an object or a factory may have changed anything, so that no two passes are alike.
     is_repeated = spec.model in MODELS.values() and not (regime.flips or own_loss or spec.wrap)
     if not (is_repeated and isinstance(model, Network)):
         given = (each for one in (victim, validator) for each in one.tensors[:2])
         with constant(*(each for each in given if each is not None)), taking_shortcuts():
-            return train(model, losses, validation, settings, earliest=earliest)
+            return train(model, losses, validation, settings, early=early)
     in_training = _inputs(victim, training_set.nodes)
     in_validation = _inputs(validator, val_nodes)
     if can_train_directly(model, in_training.x, in_validation.x):
@@ -257,11 +261,11 @@ def _fit(
             lambda epoch: score(passes.validation_logits()),
             settings,
             has_modes=False,
-            earliest=earliest,
+            early=early,
         )
     inputs = *in_training[:2], *in_validation[:2]
     with constant(*inputs), work_spared(model, in_training, in_validation):
-        return train(model, losses, validation, settings, earliest=earliest)
+        return train(model, losses, validation, settings, early=early)
 
 
 def _inputs(victim: Victim, nodes: Indices) -> Inputs:

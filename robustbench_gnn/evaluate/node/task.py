@@ -224,7 +224,7 @@ class NodeTask(TrackTask[GraphChanges]):
                 if found := Objective.of(victim, *goal).relaxed_logits:
                     return found
                 # It is never scored, and the gradient of an early epoch guides an attack better.
-                stand_in = trained(ModelSpec(GCN, {}, warms_up=False), flips)
+                stand_in = trained(ModelSpec(GCN, {}, skips_early_epochs=False), flips)
                 return Objective.of(stand_in, *goal).differentiable()
 
             if needs_gradient:

@@ -19,6 +19,7 @@ from robustbench_gnn.config.entries.model import ModelEntry, model_defaults
 from robustbench_gnn.config.resolve import Config, writable
 from robustbench_gnn.config.schema import terms_of
 from robustbench_gnn.core.about import About
+from robustbench_gnn.core.early_epochs import is_heavy
 from robustbench_gnn.core.errors import spelled_as
 from robustbench_gnn.data import BlockModel, Dataset
 from robustbench_gnn.data.named import BENCHMARKS, prognn
@@ -64,6 +65,7 @@ def _dataset(entry: DatasetEntry, splits: int) -> schema.Dataset:
         digest=entry.data.digest,
         split_digests=[table["digest"] for table in tables],
         split_sizes=[(len(t["train"]), len(t["val"]), len(t["test"])) for t in tables],
+        has_heavy_features=isinstance(entry.data, Dataset) and is_heavy(entry.data.graph),
         positive=_positive_class(entry),
         fixed_split=entry.data.has_one_split,
         summary=entry.data.summary(),

@@ -39,8 +39,8 @@ FORMER_MODELS = {
 }
 
 
-# These kept the best epoch, however early it was and however few nodes validated.
-RELEASES_WITHOUT_WARM_UP = "0.1.0", "0.2.0"
+# These had no warm-up, and kept the best epoch however early, even if few nodes validated.
+RELEASES_WITH_PLAIN_STARTS = "0.1.0", "0.2.0"
 
 
 def model_revision(name: str) -> int:

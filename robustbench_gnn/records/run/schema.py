@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import AfterValidator, BaseModel, Field
 
 from robustbench_gnn.core.about import About
-from robustbench_gnn.core.checkpoints import FEW_TO_VALIDATE
+from robustbench_gnn.core.early_epochs import FEW_TO_VALIDATE
 from robustbench_gnn.core.errors import percent, unknown
 from robustbench_gnn.core.graph import flip_budget
 from robustbench_gnn.core.notes import Note, note_on, warning
@@ -40,6 +40,7 @@ class Dataset(BaseModel):
     digest: str
     split_digests: list[str] = []
     split_sizes: list[tuple[int, int, int]] = []  # of each split's training, validation and test
+    has_heavy_features: bool = False  # on which a training warms up
     positive: str = ""  # the class among which a rule chose the targets, if not among all
     fixed_split: bool
     summary: Json

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from robustbench_gnn.core.about import About, papers_in
-from robustbench_gnn.core.checkpoints import FEW_TO_VALIDATE, WARM_UP
+from robustbench_gnn.core.early_epochs import EARLIEST, FEW_TO_VALIDATE
 from robustbench_gnn.core.errors import counted, listed, percent
-from robustbench_gnn.records.history.former_rules import RELEASES_WITHOUT_WARM_UP
+from robustbench_gnn.records.history.former_rules import RELEASES_WITH_PLAIN_STARTS
 from robustbench_gnn.records.history.identity import attack_tables
 from robustbench_gnn.records.history.versions import Json
 from robustbench_gnn.records.run.schema import Attack, Dataset, Manifest, Model
@@ -145,11 +145,18 @@ class _Writer:
             "A model with weights is trained with Adam, unless it trains itself, and kept at the "
             "first epoch with the best validation score."
         )
-        warms_up = self.run.versions.get("robustbench-gnn") not in RELEASES_WITHOUT_WARM_UP
-        if warms_up and any(dataset.has_few_to_validate for dataset in self.run.datasets):
+        skips_early_epochs = (
+            self.run.versions.get("robustbench-gnn") not in RELEASES_WITH_PLAIN_STARTS
+        )
+        if skips_early_epochs and any(dataset.has_few_to_validate for dataset in self.run.datasets):
             yield (
-                f"Where fewer than {FEW_TO_VALIDATE} nodes validate, that is epoch {WARM_UP} at "
+                f"Where fewer than {FEW_TO_VALIDATE} nodes validate, that is epoch {EARLIEST} at "
                 "the earliest, or the middle one if it comes sooner."
+            )
+        if heavy := [each.label for each in self.run.datasets if each.has_heavy_features]:
+            yield (
+                f"On {listed(map(self.name, heavy))} the learning rate rises linearly from 0 in "
+                "the first epochs, because the features are many and large."
             )
         if any(isinstance(model.settings.get("adversarial"), dict) for model in self.run.models):
             yield (

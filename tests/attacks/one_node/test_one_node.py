@@ -37,7 +37,7 @@ class Sage(GraphSAGE):
 
 
 @cache
-@patch("robustbench_gnn.core.checkpoints.FEW_TO_VALIDATE", 0)
+@patch("robustbench_gnn.core.early_epochs.FEW_TO_VALIDATE", 0)
 def objective_of(name):
     """The optima are those of these very weights, so the victim is kept at its best epoch."""
     settings = {"epochs": 40} | ({"rank": 30} if name == "svd" else {})

@@ -10,6 +10,7 @@ from torch.func import functional_call
 from torch.nn.functional import cross_entropy
 
 from robustbench_gnn.attacks import Unrolled
+from robustbench_gnn.attacks.unrolled import damping
 from robustbench_gnn.attacks.unrolled.gradient import Schedule, meta_gradient
 from robustbench_gnn.attacks.unrolled.passes import Passes
 from robustbench_gnn.data import BlockModel, stratified_split
@@ -61,12 +62,22 @@ def own_loss(logits, matrix):
     return cross_entropy(logits[TRAIN], LABELS[TRAIN]) + logits.square().mean() + (matrix**4).sum()
 
 
-def plain_gradient(model, pairs, weights, schedule):
-    """With Adam's divisors held constant, and for `Deep` without its logits' second derivative."""
+def plain_gradient(model, pairs, weights, schedule, left):
+    """With Adam's divisors held constant, and for `Deep` without its logits' second derivative.
+
+    The share `left` of the first matrix remains along the mean of the features.
+    """
     weight = torch.tensor(weights, requires_grad=True)
     x, edge_index = torch.tensor(GRAPH.inputs.toarray()).double(), torch.tensor(both_ways(pairs))
+    mean = x.mean(0, keepdim=True)
+
+    def damped(each):
+        shrinking = torch.eye(8) - (1 - left) * mean.T @ mean / mean.square().sum()
+        return each @ shrinking if each.shape[1:] == (8,) else each
+
     theta = {
-        name: each.detach().clone().requires_grad_() for name, each in model.named_parameters()
+        name: damped(each.detach()).clone().requires_grad_()
+        for name, each in model.named_parameters()
     }
     momentum, squares, harms = dict.fromkeys(theta, 0), dict.fromkeys(theta, 0), []
 
@@ -85,12 +96,13 @@ def plain_gradient(model, pairs, weights, schedule):
         else:
             gradients = torch.autograd.grad(loss, [*at.values()], create_graph=True)
         for name, gradient in zip(at, gradients, strict=True):
-            whole = gradient + schedule.weight_decay * theta[name]
+            whole = damped(gradient + schedule.weight_decay * theta[name])
             momentum[name] = schedule.beta * momentum[name] + (1 - schedule.beta) * whole
             squares[name] = squares[name] + whole.detach() ** 2
             divisor = ((squares[name] + squares[name].mean()) / (2 * epoch) + 1e-16).sqrt()
             lr = schedule.lr * (1 + max(0, epoch - schedule.calm_epochs) / 2)
-            theta[name] = theta[name] - lr * momentum[name] / (1 - schedule.beta**epoch) / divisor
+            step = lr * momentum[name] / (1 - schedule.beta**epoch) / divisor
+            theta[name] = theta[name] - damped(step)
         if epoch in schedule.checkpoints:
             z, own = logits(theta)[SCORED], LABELS[SCORED, None]
             margins = z.gather(1, own)[:, 0] - z.scatter(1, own, -torch.inf).amax(1)
@@ -101,7 +113,7 @@ def plain_gradient(model, pairs, weights, schedule):
     return torch.autograd.grad(total, weight)[0].numpy()
 
 
-def both_gradients(kind, schedule):
+def both_gradients(kind, schedule, left=1):
     """For edges that are whole, partly there and gone, and for pairs that are absent."""
     rng, spec = np.random.default_rng(0), ModelSpec(kind, {})
     absent = np.argwhere(np.triu(GRAPH.adjacency().toarray() == 0, 1))
@@ -110,14 +122,18 @@ def both_gradients(kind, schedule):
     target = NodeTask(GRAPH, SPLIT).attackers_view(Unrolled(), Checkpoint(spec, {}))
     torch.manual_seed(0)
     untrained = target.trainable.untrained(spec)
-    wanted = plain_gradient(untrained.victim.model, pairs, weights, schedule)
+    wanted = plain_gradient(untrained.victim.model, pairs, weights, schedule, left)
     passes, scored = Passes(untrained, by_weights, pairs, weights), SPLIT.test
     return meta_gradient(passes, (scored, GRAPH.labels[scored]), schedule, 0).to_pairs, wanted
 
 
 @pytest.mark.parametrize("kind", [Linear, Deep, Penalised])
-def test_with_small_differences_the_meta_gradient_is_autograds(kind):
-    found, wanted = both_gradients(kind, EXACT)
+@pytest.mark.parametrize("left", [1, 0.2])
+def test_with_small_differences_the_meta_gradient_is_autograds(monkeypatch, kind, left):
+    if left < 1:
+        monkeypatch.setattr(damping, "is_heavy", lambda graph: True)
+        monkeypatch.setattr(damping, "_MASS_LEFT", left * GRAPH.inputs.sum() / GRAPH.num_nodes)
+    found, wanted = both_gradients(kind, EXACT, left)
     np.testing.assert_allclose(found, wanted, atol=1e-4 * np.abs(wanted).max())
 
 

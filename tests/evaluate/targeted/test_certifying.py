@@ -95,7 +95,7 @@ def test_attacks_on_a_smoothed_gcn_work_beyond_its_certificates_and_not_within(
     smoothed, run, tmp_path, monkeypatch, name, threat
 ):
     # The bounds are those of the victim at its best epoch, however early that is.
-    monkeypatch.setattr("robustbench_gnn.core.checkpoints.FEW_TO_VALIDATE", 0)
+    monkeypatch.setattr("robustbench_gnn.core.early_epochs.FEW_TO_VALIDATE", 0)
     attack = {"name": name, "scope": "targeted", "threat": threat}
     results = run(smoothed | {"attacks": [attack]}).results
     curves = results.pivot(index="budget", columns="metric", values="value")
