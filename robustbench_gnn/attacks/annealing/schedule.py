@@ -12,6 +12,9 @@ from robustbench_gnn.core.graph import Flips
 from robustbench_gnn.kernels.search.moves import Pricing
 
 _TEMPERATURES = 0.055, 0.022  # at the start and at the end
+# Beyond this median degree of the scored nodes, the temperature falls in proportion. A flip gains
+# so much less there that the usual one would undo the search's work.
+_USUAL_DEGREE = 4
 _SOFTNESS = 0.8, 0.1  # the same, in typical margins
 _PROGRESS_WEIGHTS, _SECOND_WEIGHTS = (0.62, 0.33), (1.0, 0.5)  # the same, of the loss's terms
 _FIRST_PRICE = 0.6
@@ -37,10 +40,13 @@ def anneal(
     best, most_errors = start, outputs.errors(state.logits)
     price, stiffness = _FIRST_PRICE, max(_LEAST_STIFFNESS, _STIFFNESS / budget)
     urgency, price_rate = 1.0, float(np.interp(steps, _SHORT, _PRICE_RATES))
+    degree = np.median(target.graph.degrees[outputs.objective.nodes])
+    warmth = _USUAL_DEGREE / max(degree, _USUAL_DEGREE)
     for step, progress in enumerate(np.linspace(0, 1, steps)):
         ceiling = budget if progress >= _SETTLING else budget + math.ceil(budget / 10)
         pairs = proposer.draw(state, moves_a_step)
-        moves = Moves(pairs, rng.exponential(_between(*_TEMPERATURES, progress), len(pairs)))
+        temperature = warmth * _between(*_TEMPERATURES, progress)
+        moves = Moves(pairs, rng.exponential(temperature, len(pairs)))
         goal = outputs.goal(_between(*_SOFTNESS, progress))._replace(
             margins=outputs.margins_to_close(state.logits),
             progress_weight=_between(*_PROGRESS_WEIGHTS, progress),

@@ -8,7 +8,8 @@ import torch
 
 from robustbench_gnn import Flips
 from robustbench_gnn.attacks import PRBCD, Annealing, GradientFree, Limits, Target
-from robustbench_gnn.data import BlockModel, stratified_split
+from robustbench_gnn.attacks.annealing import schedule
+from robustbench_gnn.data import BlockModel, load_dataset, stratified_split
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.models import GCN, MODELS
 from robustbench_gnn.threats.evasion import Evasion
@@ -202,3 +203,18 @@ def test_memory_does_not_grow_with_the_square_of_the_nodes(task, fast):
         assert tracemalloc.get_traced_memory()[1] < 30e6  # A byte for each pair would be 100e6.
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.slow
+def test_on_a_dense_graph_the_cooler_search_does_more_harm(named_data, monkeypatch):
+    graph = load_dataset("amazon-photo").graph
+    task = NodeTask(graph, stratified_split(graph, np.random.default_rng(0)), threat=Evasion())
+    objective = objective_of(task, GCN)
+    objective = replace(objective, nodes=objective.nodes[::8], labels=objective.labels[::8])
+
+    def harm():
+        return errors(objective, search(task, objective, Annealing(0.03), budget=1000))
+
+    cooled = harm()
+    monkeypatch.setattr(schedule, "_USUAL_DEGREE", 1000)
+    assert cooled > 1.1 * harm()
