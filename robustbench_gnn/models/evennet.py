@@ -7,6 +7,7 @@ from optuna.distributions import FloatDistribution
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from robustbench_gnn.kernels.constants import remembered
 from robustbench_gnn.kernels.layers.dropout import dropout
 from robustbench_gnn.kernels.layers.edges import normalised_without_loops, without_loops
 from robustbench_gnn.kernels.layers.weighted_sum import weighted_sum
@@ -66,11 +67,16 @@ class EvenNet(Decoupled):
 
     def propagate(self, logits: Tensor, edges: Tensor, weight: Tensor) -> Tensor:
         """Σ γ_k P^2k H. P has no self-loops, as they would turn odd walks into even ones."""
-        nodes = len(logits)
-        edges = without_loops(edges, nodes)
-        entries = normalised_without_loops(edges, weight[:-nodes], nodes)
+        edges, entries = _walk(edges, weight, len(logits))
         powers = [dropout(logits, self.dropout, self.training)]
         for _ in range(len(self.hop_weights) - 1):
             odd = weighted_sum(powers[-1], edges, entries)
             powers.append(weighted_sum(odd, edges, entries))
         return torch.tensordot(self.hop_weights, torch.stack(powers), dims=1)
+
+
+@remembered
+def _walk(edges: Tensor, weight: Tensor, nodes: int) -> tuple[Tensor, Tensor]:
+    """The edges of P, and its entries."""
+    edges = without_loops(edges, nodes)
+    return edges, normalised_without_loops(edges, weight[:-nodes], nodes)

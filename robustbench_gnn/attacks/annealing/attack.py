@@ -55,7 +55,7 @@ class Annealing:
     knows_directions: ClassVar[bool] = True
 
     def estimate_cost(self, graph: Graph, train: int, budget: int) -> Cost:
-        """Estimate the search by queries, which is slower than that on a local form."""
+        """Estimate the search by queries. That on a local form is faster on a sparse graph."""
         size = _size(graph, budget)
         steps, moves = self._steps(_QUERY_STEPS, size), _query_moves(graph)
         start = _prbcd(size).estimate_cost(graph, train, budget)
