@@ -22,6 +22,7 @@ from robustbench_gnn.traits import Cost, Design, Settings
 _LEAST_STAGE = 10  # flips
 _OTHER_SETTINGS = 3
 _MOST_ERROR = 0.9  # of the copies' answers so far, as a share of what retraining really changed
+_LEAST_SIGNAL = 1.25  # of that change, as a multiple of the noise of a training
 _LEAST_YIELD = 0.1  # of a round's flips, where each query is a training. Then it has run dry.
 
 
@@ -31,6 +32,7 @@ class Retraining:
 
     It asks the latest copy what a flip would do, for as long as retraining bears the answers out.
     Otherwise each query is a training, which reaches a model that only repeats stored answers.
+    It keeps to the copies if they miss only by the noise that a training has anyway.
 
     Args:
         stage: The flips between two retrainings, as a share of the edges.
@@ -70,13 +72,14 @@ class Retraining:
     def __call__(self, target: Target, budget: int, rng: np.random.Generator) -> Flips:
         """Stages are whole whatever the budget, so that a smaller one gets the first flips."""
         stage, search = self._flips_a_stage(target.graph), GreedySearch(target, rng)
-        copies, errors, changes = _Copies(target, self._versions()), 0.0, 0.0
+        copies, sums = _Copies(target, self._versions()), np.zeros(3)
         while len(search.made) < budget:
             before, copy = search.made, copies.latest
             search.extend(copy, len(before) + stage, self.queries, usual_stride(target.graph))
-            error, change = _forecast(copy, copies.retrained(search.made), before, search.made)
-            errors, changes = errors + error, changes + change
-            if len(search.made) == len(before) or errors >= _MOST_ERROR * changes:
+            sums += _forecast(copy, copies.retrained(search.made), before, search.made)
+            error, change, noise = sums
+            is_misled = error >= _MOST_ERROR * change and change >= _LEAST_SIGNAL * noise
+            if len(search.made) == len(before) or is_misled:
                 search = GreedySearch(target, rng, before)
                 break
             copies.challenge(search.made)
@@ -156,9 +159,14 @@ class _Copies:
 
 def _forecast(
     copy: Objective, retrained: Objective, before: Flips, after: Flips
-) -> tuple[float, float]:
-    """At the ends of a stage's flips: how far the copy's answers miss, and the real change."""
+) -> tuple[float, float, float]:
+    """At the ends of a stage's flips: how far the copy's answers miss, and the real change.
+
+    The third is the noise: how far they miss at as many other nodes.
+    """
     ends = np.unique(after.pairs[len(before) :])
     answers = copy.logits(before), copy.logits(after), retrained.logits(after)
-    start, forecast, real = (each[ends] - each[ends].mean(1, keepdim=True) for each in answers)
-    return float((real - forecast).norm()), float((real - start).norm())
+    start, forecast, real = (each - each.mean(1, keepdim=True) for each in answers)
+    misses, others = real - forecast, np.setdiff1d(np.arange(len(real)), ends)
+    noise = misses[others].norm() * math.sqrt(len(ends) / max(1, len(others)))
+    return float(misses[ends].norm()), float((real - start)[ends].norm()), float(noise)

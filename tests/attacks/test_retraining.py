@@ -61,3 +61,20 @@ def test_no_built_in_model_draws_in_eval_mode(graph, name):
     """So a restored copy of one is not tried for that."""
     victim = victim_of(MODELS[name](30, 3).eval(), graph)
     assert averaged_if_random(victim) is victim
+
+
+@pytest.mark.parametrize(("noise", "asks_by_training"), [(0, True), (100, False)])
+def test_copies_that_miss_only_by_noise_are_still_asked(task, noise, asks_by_training):
+    """Retraining moves the ends of the flips far from the forecast, and noise moves every node."""
+    target, trainings = task.attackers_view(Retraining(), Checkpoint(SPEC, {})), []
+    clean = target.retrained(target.take([], 0))
+
+    def retrained(flips):
+        trainings.append(len(flips))
+        shape, generator = clean.logits(flips).shape, torch.manual_seed(len(trainings))
+        shift = noise * torch.randn(shape, generator=generator)
+        shift[np.unique(flips.pairs), 0] += 20
+        return replace(clean, logits=lambda asked: clean.logits(asked) + shift * bool(len(flips)))
+
+    Retraining()(replace(target, retrained=retrained), 20, np.random.default_rng(0))
+    assert (trainings != [0, 10, 20]) == asks_by_training
