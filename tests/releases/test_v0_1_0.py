@@ -51,6 +51,14 @@ def test_an_entry_names_its_checkpoint_rule_and_has_the_same_scores_under_it(mon
     assert "Verified" in command("leaderboard", "verify", entry, "--jobs", 1)
 
 
+def test_an_entry_on_heavy_features_is_not_trained_with_todays_warm_up(monkeypatch):
+    (entry,) = (path for path in ENTRIES if "poisoning" in path.stem)
+    monkeypatch.setattr("robustbench_gnn.records.run.schema.FEW_TO_VALIDATE", 0)
+    monkeypatch.setattr("robustbench_gnn.core.early_epochs._HEAVY", 0)
+    with pytest.raises(robustbench_gnn.InputError, match=r"heavy features.*gnn 0\.1\.0"):
+        robustbench_gnn.load_model(entry)
+
+
 def test_the_entry_under_the_raw_temporal_pgd_names_the_release_that_runs_it():
     (entry,) = (path for path in ENTRIES if "decay" in path.stem)
     done = CliRunner().invoke(app, ["leaderboard", "verify", str(entry)])
