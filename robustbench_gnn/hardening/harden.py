@@ -39,6 +39,7 @@ from robustbench_gnn.report.audit.hardening import shortfalls, verdict
 from robustbench_gnn.training.determinism import one_thread, seeded_torch
 from robustbench_gnn.victims.calling.copying import TRAINABLE
 from robustbench_gnn.victims.calling.outputs import Outputs
+from robustbench_gnn.victims.gradients import pyg_layers
 from robustbench_gnn.victims.victim import Victim
 
 _STEP = 0.15  # the default learning rate, as a share of a typical weight
@@ -268,4 +269,6 @@ def _released(victim: Victim) -> nn.Module:
     module = module_of(victim.copy_on(victim.data.device))
     for name in vars(module).pop(TRAINABLE):
         module.get_parameter(name).requires_grad = True
+    if pyg := pyg_layers():
+        pyg.restore_quantiles(module)
     return module

@@ -75,6 +75,13 @@ def allow_any_graph(model: nn.Module) -> bool:
     return bool(cached)
 
 
+def restore_quantiles(model: nn.Module) -> None:
+    """Give its medians PyG's own code again, so that the model can be saved without ours."""
+    for module in model.modules():
+        if type(module) in _QUANTILES:
+            vars(module).pop("forward", None)
+
+
 def _quantiles(
     layer: Any, x: Tensor, index: Tensor, ptr: Tensor | None, dim_size: int, dim: int
 ) -> Tensor:

@@ -1,5 +1,6 @@
 """What `harden` learns from, what it leaves alone, and what it reports."""
 
+import pickle
 from copy import deepcopy
 from functools import cache
 from itertools import count
@@ -161,6 +162,17 @@ def test_only_what_the_owner_left_to_train_changes_and_only_in_the_copy():
     trainable = [{n for n, p in m.named_parameters() if p.requires_grad} for m in (model, hardened)]
     assert changed == trainable[0] == trainable[1]
     assert vars(hardened).keys() == vars(model).keys()
+
+
+class Median(Sage):
+    def __init__(self):
+        super().__init__()
+        self.first = SAGEConv(4, 8, aggr="median")
+
+
+def test_the_returned_model_can_be_saved_and_served_without_this_package():
+    hardened = harden(trained(Median), marked(), **ONE).model
+    assert b"robustbench_gnn" not in pickle.dumps(hardened)
 
 
 class Scoring:
