@@ -64,7 +64,8 @@ def curves_of_each(comparison: Comparison) -> Figure:
     worst = {model: curve for model, curve in comparison.worst.items() if curve.has_scores}
     rows, columns = math.ceil(len(shown) / _COLUMNS), min(_COLUMNS, len(shown))
     dashed = f" Dashed: the floor, {floor.label}." if floor.label else ""
-    caption = f"{comparison.spread} Grey: the other models.{dashed}"
+    grey = " Grey: the other models." if len(shown) > 1 else ""
+    caption = f"{comparison.spread}{grey}{dashed}"
     size = 0.5 + _COLUMNS * _SIDE, 1.2 + rows * 1.3
     figure = titled_figure(size, comparison.title, caption, comparison.style)
     inner = figure.add_subfigure(figure.add_gridspec()[0])  # The caption is the figure's x label.
