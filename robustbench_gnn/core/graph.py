@@ -30,6 +30,12 @@ def pair_keys(pairs: Indices, num_nodes: int) -> Indices:
     return np.minimum(*pairs.T) * num_nodes + np.maximum(*pairs.T)
 
 
+def both_ways(edges: Indices) -> Indices:
+    """The `edge_index` of (edges, 2) undirected edges."""
+    first, second = edges.T
+    return np.concatenate([first, second, second, first]).reshape(2, -1)
+
+
 def key_pairs(keys: Indices, num_nodes: int) -> Indices:
     """The inverse of `pair_keys`: (pairs, 2), the lower node first."""
     return np.column_stack(np.divmod(keys, num_nodes))
@@ -311,7 +317,7 @@ class Graph:
     @property
     def edge_index(self) -> Indices:
         """(2, 2 × edges): every edge in both directions, as models take it."""
-        return np.concatenate([self.edges.T, self.edges.T[::-1]], axis=1)
+        return both_ways(self.edges)
 
     @property
     def inputs(self) -> sparse.csr_array:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from robustbench_gnn.certificates.smoothing import Smoothing
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import Arrays
+from robustbench_gnn.models import MODELS
 from robustbench_gnn.threats.limits import Limits
 from robustbench_gnn.threats.model import TrainingData
 from robustbench_gnn.training.settings import LinkScoring, LinkTraining, NodeTraining, Training
@@ -52,6 +53,10 @@ class ModelSpec:
             own = ModelTraits.of(self.model.original)
             return replace(own, search_space={}, training_defaults={})
         return ModelTraits.of(self.model)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.model in MODELS.values()
 
     @cached_property
     def size_parameters(self) -> SizeParameters:

@@ -10,7 +10,6 @@ from torch import Tensor
 from robustbench_gnn.core.graph import Flips, Indices
 from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.kernels.approximation import approximating
-from robustbench_gnn.models import MODELS
 from robustbench_gnn.victims.graphs.data import DirectedFlips
 from robustbench_gnn.victims.graphs.views import PlainView
 from robustbench_gnn.victims.shortcuts import taking_shortcuts
@@ -20,16 +19,12 @@ from robustbench_gnn.victims.victim import Victim
 @contextmanager
 def searching(victim: Victim) -> Iterator[None]:
     """A plug-in's answers are checked against one another, so only our models may approximate."""
-    with taking_shortcuts(), approximating() if _is_ours(victim) else nullcontext():
+    with taking_shortcuts(), approximating() if victim.spec.is_built_in else nullcontext():
         yield
 
 
-def _is_ours(victim: Victim) -> bool:
-    return victim.spec.model in MODELS.values()
-
-
 def queried_logits(victim: Victim, changes: GraphChanges | DirectedFlips) -> Tensor:
-    is_as_declared = _is_ours(victim) and isinstance(victim.view, PlainView)
+    is_as_declared = victim.spec.is_built_in and isinstance(victim.view, PlainView)
     if is_as_declared and isinstance(changes, Flips) and (form := victim.voting_form):
         return victim.clean + torch.from_numpy(form.changes(victim.graph, changes))
     with searching(victim):

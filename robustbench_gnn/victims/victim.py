@@ -13,7 +13,16 @@ from torch import Tensor, nn
 
 from robustbench_gnn.certificates.voting import VotingForm
 from robustbench_gnn.core.errors import InputError
-from robustbench_gnn.core.graph import UNLABELLED, Flips, Floats, Graph, Indices, Split, key_pairs
+from robustbench_gnn.core.graph import (
+    UNLABELLED,
+    Flips,
+    Floats,
+    Graph,
+    Indices,
+    Split,
+    both_ways,
+    key_pairs,
+)
 from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.data.temporal import is_temporal
 from robustbench_gnn.kernels.local_form import LocalForm
@@ -34,7 +43,7 @@ from robustbench_gnn.victims.graphs.converting import model_data
 from robustbench_gnn.victims.graphs.data import UNCHANGED, DirectedFlips, GraphTensors, ModelData
 from robustbench_gnn.victims.graphs.new_edges import scrambled
 from robustbench_gnn.victims.graphs.sample import among, is_large, sampled_nodes
-from robustbench_gnn.victims.graphs.views import PlainView, View, both_ways
+from robustbench_gnn.victims.graphs.views import PlainView, View
 from robustbench_gnn.victims.margins import masking_depth, unmasked
 from robustbench_gnn.victims.neighbourhoods import LocalQueries, Neighbourhoods, Subgraph, probed
 from robustbench_gnn.victims.neighbourhoods.probing import (

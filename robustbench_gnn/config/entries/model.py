@@ -84,7 +84,7 @@ class ModelEntry(ConfigEntry):
 
     @property
     def is_built_in(self) -> bool:
-        return self.spec.model in MODELS.values()
+        return self.spec.is_built_in
 
     def meets(self, threat: ThreatModel) -> bool:
         """Whether the attacked edges reach it, in its own passes or through its teacher."""

@@ -18,7 +18,6 @@ from robustbench_gnn.core.graph import Flips, Graph, Indices, flip_budget
 from robustbench_gnn.core.seeds import generator_for
 from robustbench_gnn.evaluate.node.metrics import average_precision
 from robustbench_gnn.kernels.constants import constant
-from robustbench_gnn.models import MODELS
 from robustbench_gnn.models.network import Network
 from robustbench_gnn.models.sharing import Inputs, work_spared
 from robustbench_gnn.threats.model import TrainingData
@@ -245,7 +244,7 @@ def _fit(
     )
     early = EarlyEpochs(warm_up(graph, settings.epochs), earliest)
     # A subclass, an object or a factory may have changed anything, so that no two passes are alike.
-    is_repeated = spec.model in MODELS.values() and not (regime.flips or own_loss or spec.wrap)
+    is_repeated = spec.is_built_in and not (regime.flips or own_loss or spec.wrap)
     if not (is_repeated and isinstance(model, Network)):
         given = (each for one in (victim, validator) for each in one.tensors[:2])
         with constant(*(each for each in given if each is not None)), taking_shortcuts():

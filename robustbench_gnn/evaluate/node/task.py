@@ -41,7 +41,7 @@ from robustbench_gnn.evaluate.node.remembering import require_no_memory
 from robustbench_gnn.evaluate.node.spot_checks import SpotChecks
 from robustbench_gnn.evaluate.node.validation_labels import require_no_training_on_validation
 from robustbench_gnn.evaluate.task import Profile, Progress, TrackTask
-from robustbench_gnn.models import GCN, MODELS
+from robustbench_gnn.models import GCN
 from robustbench_gnn.models.network import Network
 from robustbench_gnn.records.metrics import CERTIFIED_ACCURACY
 from robustbench_gnn.threats.model import ThreatModel
@@ -152,7 +152,7 @@ class NodeTask(TrackTask[GraphChanges]):
             objective = retrained(self.flips())
         elif victim:
             objective = self.objective(victim)
-            if isinstance(victim, Checkpoint) and victim.spec.model not in MODELS.values():
+            if isinstance(victim, Checkpoint) and not victim.spec.is_built_in:
                 objective = replace(objective, logits=SpotChecks(objective.logits))
         return Target(
             self.graph, self.split.train, progress.on_flip, limits, objective, progress.earlier,
@@ -264,7 +264,7 @@ class NodeTask(TrackTask[GraphChanges]):
                     self._blame_isolated_nodes(spec, graph)
                 raise
         weights = weights_of(victim.model)
-        if spec.model not in MODELS.values():
+        if not spec.is_built_in:
             restored = partial(self._rebuilt, spec, weights, victim.graph)
             with taking_shortcuts():
                 require_restored(victim.forward, lambda: restored().forward(), self.device)
@@ -301,7 +301,7 @@ class NodeTask(TrackTask[GraphChanges]):
         victim = self._rebuilt(spec, weights, graph or shown_to(spec, self.graph))
         if spec.smoothing:
             return SmoothedVictim(victim, spec.smoothing)
-        if spec.model in MODELS.values() and not spec.wrap:  # None of ours draws in eval mode.
+        if spec.is_built_in and not spec.wrap:  # None of ours draws in eval mode.
             return victim
         return averaged_if_random(victim, first or self.flips())
 

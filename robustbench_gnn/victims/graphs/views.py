@@ -9,7 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from robustbench_gnn.core.graph import Graph, Indices, Mask, distinct, key_pairs, pair_keys
+from robustbench_gnn.core.graph import (
+    Graph,
+    Indices,
+    Mask,
+    both_ways,
+    distinct,
+    key_pairs,
+    pair_keys,
+)
 from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.kernels.unfolding import NONE
 from robustbench_gnn.victims.graphs.data import DirectedFlips, ModelData
@@ -38,12 +46,6 @@ class PlainView:
     def weighted(self, pairs: Indices, weight: Tensor) -> tuple[Subgraph, Tensor]:
         """The graph of just these pairs, and a weight for each of its edges."""
         return _undirected(np.arange(self.data.graph.num_nodes), pairs), weight.repeat(2)
-
-
-def both_ways(edges: Indices) -> Indices:
-    """The `edge_index` of (edges, 2) undirected edges."""
-    first, second = edges.T
-    return np.concatenate([first, second, second, first]).reshape(2, -1)
 
 
 def _undirected(nodes: Indices, edges: Indices) -> Subgraph:

@@ -8,12 +8,11 @@ from torch import Tensor
 
 from robustbench_gnn.certificates.bounds import Poll, until_clear
 from robustbench_gnn.certificates.smoothing import Smoothing
-from robustbench_gnn.core.graph import Flips, Floats, Indices
+from robustbench_gnn.core.graph import Flips, Floats, Indices, both_ways
 from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.core.seeds import seed_for
 from robustbench_gnn.training.loop import finite
 from robustbench_gnn.victims.graphs.data import UNCHANGED, DirectedFlips
-from robustbench_gnn.victims.graphs.views import both_ways
 from robustbench_gnn.victims.neighbourhoods.probing import agree, spread_of
 from robustbench_gnn.victims.smoothed.nearby import Nearby
 from robustbench_gnn.victims.smoothed.stand_in import StandIn

@@ -13,12 +13,12 @@ from robustbench_gnn.attacks import Unrolled
 from robustbench_gnn.attacks.unrolled import damping
 from robustbench_gnn.attacks.unrolled.gradient import Schedule, meta_gradient
 from robustbench_gnn.attacks.unrolled.passes import Passes
+from robustbench_gnn.core.graph import both_ways
 from robustbench_gnn.data import BlockModel, stratified_split
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.models import SoftMedianGDC
 from robustbench_gnn.training.model_spec import Checkpoint, ModelSpec
 from robustbench_gnn.victims.gradients import by_weights
-from robustbench_gnn.victims.graphs.views import both_ways
 
 GRAPH = BlockModel(nodes=40, classes=3, features=8, words=3, signal=0.6).generate()
 SPLIT = stratified_split(GRAPH, np.random.default_rng(0))
