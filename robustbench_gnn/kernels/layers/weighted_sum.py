@@ -93,9 +93,13 @@ def scatter(
             for i in range(head, len(out), heads):
                 store(out, i, c, load(first, head, c))
         if heads == 1:  # A loop of one head would take longer than its body.
+            latest, sums = -1, load(first, 0, c)
             for edge in range(len(source)):
                 j, i = source[edge], target[edge]
-                store(out, i, c, load(out, i, c) + splat(weight[edge, 0]) * load(rows, j, c))
+                if i != latest:  # In a run of edges into one node, the sums stay in a register.
+                    latest, sums = i, load(out, i, c)
+                sums = sums + splat(weight[edge, 0]) * load(rows, j, c)
+                store(out, i, c, sums)
             continue
         for edge in range(len(source)):
             for head in range(heads):
