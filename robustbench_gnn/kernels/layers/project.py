@@ -12,7 +12,7 @@ from torch.overrides import handle_torch_function, has_torch_function
 from robustbench_gnn.core.graph import Array
 from robustbench_gnn.kernels.compiling.jit import kernel
 from robustbench_gnn.kernels.compiling.lanes import LANES, load, padded, resized, splat, store
-from robustbench_gnn.kernels.layers.csr import add_transposed_product, times
+from robustbench_gnn.kernels.layers.csr import Csr, add_transposed_product, times
 from robustbench_gnn.kernels.tensors import (
     Context,
     Gradients,
@@ -49,6 +49,12 @@ def gradient_to_weight(x: Array, d_out: Array) -> Array:
     return (torch.from_numpy(x).T @ torch.from_numpy(d_out)).numpy()
 
 
+def sparse_gradient_to_weight(x: Csr, features: int, d_out: Array) -> Array:
+    """xᵀ @ d_out. It sums in torch's memory, which is faster as it starts on a cache line."""
+    zeros = torch.from_numpy(d_out).new_zeros(features, d_out.shape[1])
+    return add_transposed_product(zeros.numpy(), x, d_out)
+
+
 def gradient_to_input(d_out: Array, weight: Array) -> Array:
     return (torch.from_numpy(d_out) @ torch.from_numpy(weight).T).numpy()
 
@@ -70,8 +76,7 @@ class _Project(torch.autograd.Function):
     @higher_orders_from(_csr_product_plain)
     def backward(ctx: Context, grad: Tensor) -> Gradients:
         (_, weight), (d_out,) = ctx.saved_tensors, arrays(grad)
-        d_weight = np.zeros(weight.shape, d_out.dtype)
-        return None, torch.from_numpy(add_transposed_product(d_weight, ctx.matrix, d_out))
+        return None, torch.from_numpy(sparse_gradient_to_weight(ctx.matrix, len(weight), d_out))
 
 
 class _Narrow(torch.autograd.Function):

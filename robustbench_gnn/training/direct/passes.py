@@ -9,13 +9,14 @@ from torch.nn import functional
 
 from robustbench_gnn.core.graph import Array, Indices
 from robustbench_gnn.kernels.layers.attention import elu, elu_with_slope
-from robustbench_gnn.kernels.layers.csr import add_transposed_product, times
+from robustbench_gnn.kernels.layers.csr import times
 from robustbench_gnn.kernels.layers.dropout import mask_of_rows
 from robustbench_gnn.kernels.layers.edges import with_self_loops
 from robustbench_gnn.kernels.layers.project import (
     dense_product,
     gradient_to_input,
     gradient_to_weight,
+    sparse_gradient_to_weight,
 )
 from robustbench_gnn.kernels.tensors import arrays, csr_arrays, suits_kernels
 from robustbench_gnn.models.network import Network
@@ -152,8 +153,7 @@ class _Features:
     def transposed_times(self, d_h: Array) -> Array:
         if not self._is_sparse:
             return gradient_to_weight(self._x, d_h)
-        zeros = np.zeros((self._width, d_h.shape[1]), d_h.dtype)
-        return add_transposed_product(zeros, self._x, d_h)
+        return sparse_gradient_to_weight(self._x, self._width, d_h)
 
 
 def _relu(x: Array) -> tuple[Array, Array]:
