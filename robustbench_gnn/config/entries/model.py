@@ -84,7 +84,7 @@ class ModelEntry(ConfigEntry):
 
     @property
     def is_built_in(self) -> bool:
-        return self.spec.is_built_in
+        return self.spec.model in MODELS.values()
 
     def meets(self, threat: ThreatModel) -> bool:
         """Whether the attacked edges reach it, in its own passes or through its teacher."""
