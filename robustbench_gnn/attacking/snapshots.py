@@ -53,7 +53,7 @@ def attack_snapshots(
         raise InputError(f"budget: the snapshots have only {dataset.snapshots.num_links:,} links.")
 
     victim = _victim(model, dataset, whole, entry, budget, seed)
-    faults = [] if victim.is_built_in else link_faults(victim.copy_on("cpu").single_pass())
+    faults = [] if victim.is_native else link_faults(victim.copy_on("cpu").single_pass())
     for fault in (fault for fault in faults if fault in (CACHES, IGNORES_EDGES)):
         raise InputError(f"the model {fault}.")
     members = [each for each in entry.parts if not (each.needs_gradient and NO_GRADIENT in faults)]

@@ -12,7 +12,7 @@ from robustbench_gnn.certificates.voting import VotingForm
 from robustbench_gnn.core.graph import Flips, Indices
 from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.kernels.local_form import LocalForm
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.victims.graphs.views import PlainView
 from robustbench_gnn.victims.neighbourhoods import LocalQueries, Subgraph
 from robustbench_gnn.victims.searching import queried_logits, queried_relaxation, screening
@@ -74,7 +74,7 @@ class Objective:
         """Return that view without a gradient, which it takes several passes to look for."""
         victim = victim.for_search()
         # A subclass may answer otherwise than a short cut that it inherits.
-        is_as_declared = type(victim.model) in MODELS.values() and victim.is_exact
+        is_as_declared = is_native(type(victim.model)) and victim.is_exact
         is_as_declared &= isinstance(victim.view, PlainView)
         screens = victim.traits.screening and len(nodes) < _FEW_NODES * victim.graph.num_nodes
         return cls(

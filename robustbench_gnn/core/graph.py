@@ -30,15 +30,15 @@ def pair_keys(pairs: Indices, num_nodes: int) -> Indices:
     return np.minimum(*pairs.T) * num_nodes + np.maximum(*pairs.T)
 
 
+def key_pairs(keys: Indices, num_nodes: int) -> Indices:
+    """The inverse of `pair_keys`: (pairs, 2), the lower node first."""
+    return np.column_stack(np.divmod(keys, num_nodes))
+
+
 def both_ways(edges: Indices) -> Indices:
     """The `edge_index` of (edges, 2) undirected edges."""
     first, second = edges.T
     return np.concatenate([first, second, second, first]).reshape(2, -1)
-
-
-def key_pairs(keys: Indices, num_nodes: int) -> Indices:
-    """The inverse of `pair_keys`: (pairs, 2), the lower node first."""
-    return np.column_stack(np.divmod(keys, num_nodes))
 
 
 def distinct(keys: Indices) -> Indices:

@@ -103,3 +103,8 @@ MODELS: dict[str, type[nn.Module]] = {
     "edgebank": EdgeBank,
     "decay": Decay,
 }
+
+
+def is_native(model: object) -> bool:
+    """Whether the class is one of this package's own. A subclass is not, as it may do anything."""
+    return model in MODELS.values()

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from robustbench_gnn.certificates.smoothing import Smoothing
 from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import Arrays
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.threats.limits import Limits
 from robustbench_gnn.threats.model import TrainingData
 from robustbench_gnn.training.settings import LinkScoring, LinkTraining, NodeTraining, Training
@@ -55,8 +55,8 @@ class ModelSpec:
         return ModelTraits.of(self.model)
 
     @property
-    def is_built_in(self) -> bool:
-        return self.model in MODELS.values()
+    def is_native(self) -> bool:
+        return is_native(self.model)
 
     @cached_property
     def size_parameters(self) -> SizeParameters:

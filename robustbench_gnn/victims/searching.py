@@ -19,12 +19,12 @@ from robustbench_gnn.victims.victim import Victim
 @contextmanager
 def searching(victim: Victim) -> Iterator[None]:
     """A plug-in's answers are checked against one another, so only our models may approximate."""
-    with taking_shortcuts(), approximating() if victim.spec.is_built_in else nullcontext():
+    with taking_shortcuts(), approximating() if victim.spec.is_native else nullcontext():
         yield
 
 
 def queried_logits(victim: Victim, changes: GraphChanges | DirectedFlips) -> Tensor:
-    is_as_declared = victim.spec.is_built_in and isinstance(victim.view, PlainView)
+    is_as_declared = victim.spec.is_native and isinstance(victim.view, PlainView)
     if is_as_declared and isinstance(changes, Flips) and (form := victim.voting_form):
         return victim.clean + torch.from_numpy(form.changes(victim.graph, changes))
     with searching(victim):

@@ -27,7 +27,7 @@ from robustbench_gnn.core.perturbation import GraphChanges
 from robustbench_gnn.data.temporal import is_temporal
 from robustbench_gnn.kernels.local_form import LocalForm
 from robustbench_gnn.kernels.tensors import csr_tensor
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.plugins.loading import USERS_ERRORS, explained
 from robustbench_gnn.training.determinism import seeded_torch
 from robustbench_gnn.training.loop import finite
@@ -224,7 +224,7 @@ class Victim:
 
         A threshold is on the model's own scale, which the logits behind its output may not have.
         """
-        is_ours = type(self.model) in MODELS.values()
+        is_ours = is_native(type(self.model))
         if is_ours or self.traits.transductive or self.outputs.positive is not None:
             return self
         sample = self.sample

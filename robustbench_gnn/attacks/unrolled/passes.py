@@ -9,7 +9,7 @@ from torch import Tensor
 from robustbench_gnn.attacks.trainable import Untrained
 from robustbench_gnn.attacks.unrolled.damping import damping
 from robustbench_gnn.core.graph import Floats, Indices
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.training.determinism import seeded_torch
 from robustbench_gnn.victims.gradients import GradientProbe, Relaxation
 from robustbench_gnn.victims.graphs.data import GraphTensors
@@ -58,7 +58,7 @@ class Passes:
         # A model's own loss gets this.
         self._rounded = self._every.with_edges(self._edge_weights.to(self.device) > 0.5)
         # A subclass may have another `forward` than the two halves that it inherits.
-        if victim.traits.preprocessed and type(victim.model) in MODELS.values():
+        if victim.traits.preprocessed and is_native(type(victim.model)):
             (places, self._edge_weights), rest = victim.traits.preprocessed(
                 *self._every[:2], self._edge_weights.to(self.device)
             )

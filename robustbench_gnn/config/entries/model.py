@@ -84,7 +84,7 @@ class ModelEntry(ConfigEntry):
 
     @property
     def is_built_in(self) -> bool:
-        return self.spec.model in MODELS.values()
+        return is_built_in(self.spec.model)
 
     def meets(self, threat: ThreatModel) -> bool:
         """Whether the attacked edges reach it, in its own passes or through its teacher."""
@@ -105,6 +105,11 @@ class ModelEntry(ConfigEntry):
         values = {key: [value] for key, value in self.swept.items()}
         fixed = [*self.swept, *(f"base.{key}" for key in self.swept if self.base)]
         return without(table, fixed) | {"label": self.sweep, SWEEP: values}
+
+
+def is_built_in(model: Factory) -> bool:
+    """Whether a config can name it with no plug-in: a native model, or one of DeepRobust's."""
+    return model in MODELS.values()
 
 
 def model_entry(item: object, where: str, folder: Path = Path()) -> ModelEntry:

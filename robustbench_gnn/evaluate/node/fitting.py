@@ -244,7 +244,7 @@ def _fit(
     )
     early = EarlyEpochs(warm_up(graph, settings.epochs), earliest)
     # A subclass, an object or a factory may have changed anything, so that no two passes are alike.
-    is_repeated = spec.is_built_in and not (regime.flips or own_loss or spec.wrap)
+    is_repeated = spec.is_native and not (regime.flips or own_loss or spec.wrap)
     if not (is_repeated and isinstance(model, Network)):
         given = (each for one in (victim, validator) for each in one.tensors[:2])
         with constant(*(each for each in given if each is not None)), taking_shortcuts():

@@ -152,7 +152,7 @@ class NodeTask(TrackTask[GraphChanges]):
             objective = retrained(self.flips())
         elif victim:
             objective = self.objective(victim)
-            if isinstance(victim, Checkpoint) and not victim.spec.is_built_in:
+            if isinstance(victim, Checkpoint) and not victim.spec.is_native:
                 objective = replace(objective, logits=SpotChecks(objective.logits))
         return Target(
             self.graph, self.split.train, progress.on_flip, limits, objective, progress.earlier,
@@ -264,7 +264,7 @@ class NodeTask(TrackTask[GraphChanges]):
                     self._blame_isolated_nodes(spec, graph)
                 raise
         weights = weights_of(victim.model)
-        if not spec.is_built_in:
+        if not spec.is_native:
             restored = partial(self._rebuilt, spec, weights, victim.graph)
             with taking_shortcuts():
                 require_restored(victim.forward, lambda: restored().forward(), self.device)
@@ -301,7 +301,7 @@ class NodeTask(TrackTask[GraphChanges]):
         victim = self._rebuilt(spec, weights, graph or shown_to(spec, self.graph))
         if spec.smoothing:
             return SmoothedVictim(victim, spec.smoothing)
-        if spec.is_built_in and not spec.wrap:  # None of ours draws in eval mode.
+        if spec.is_native and not spec.wrap:  # None of ours draws in eval mode.
             return victim
         return averaged_if_random(victim, first or self.flips())
 

@@ -41,7 +41,7 @@ def pass_cost(snapshots: Snapshots, split: TimeSplit, spec: ModelSpec) -> Cost:
         rows = np.mean(linked) / 2 if call.decodes else nodes
         products = window * rows * 5 * (hops + 1) * hidden**2 + pairs * hidden
         memory = _WEIGHT * 5 * nodes * hidden + 4 * window * max(linked) * hidden * (14 + 5 * hops)
-    elif not spec.is_built_in and call.form == "edges":
+    elif not spec.is_native and call.form == "edges":
         products = window * (nodes * 10 * _GUESSED_WIDTH**2) + 10 * _GUESSED_WIDTH * (pairs + links)
         memory = 4 * _GUESSED_WIDTH * (20 * window * nodes + 10 * links + 2 * pairs * call.decodes)
     if call.form == "matrices":

@@ -137,7 +137,7 @@ class TemporalTask(TrackTask[SnapshotFlips]):
             found.append(np.add(links, (start, 0, 0)))
             for _ in links:
                 progress.on_flip()
-        if aim and searched and not aim.is_built_in:
+        if aim and searched and not aim.is_native:
             require_steady(searched.forward, aim.for_search().forward, aim.device)
         return SnapshotFlips(np.concatenate(found), np.repeat(windows, list(map(len, found))))
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from robustbench_gnn.cache.store import Record
 from robustbench_gnn.config.entries.labels import briefly
-from robustbench_gnn.config.entries.model import MODELS
+from robustbench_gnn.config.entries.model import is_built_in
 from robustbench_gnn.core.errors import placed
 from robustbench_gnn.core.graph import Flips
 from robustbench_gnn.evaluate.driver import Driver, fit_victim, training_seed
@@ -94,7 +94,7 @@ class Tune(OnAModel):
         study = tune(self.task, self.spec, self.space, flips, self.trials, self.split, self.budget)
         tuned = self.spec.updated(study["settings"])
         # Only its defaults were tried before the run, and tuning is drawn to a setting that cheats.
-        if not attacked and tuned != self.spec and self.spec.model not in MODELS.values():
+        if not attacked and tuned != self.spec and not is_built_in(self.spec.model):
             with placed(f"with {briefly(study['settings'])}"):
                 self.task.require_fair_training(tuned)
         return Record(study)

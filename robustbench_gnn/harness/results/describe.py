@@ -25,7 +25,7 @@ from robustbench_gnn.data import BlockModel, Dataset
 from robustbench_gnn.data.named import BENCHMARKS, prognn
 from robustbench_gnn.data.named.networks import NETWORKS
 from robustbench_gnn.data.named.paper_splits import WITH_A_PAPERS_SPLITS
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.plugins.loading import file_hash
 from robustbench_gnn.plugins.settings import defaults
 from robustbench_gnn.records.history.former_rules import model_revision
@@ -114,7 +114,7 @@ def _about_model(entry: ModelEntry) -> About:
     if entry.training_attack:
         parts["adversarial"] = About.of(entry.training_attack.made_by)
     look = about.look if entry.label == entry.name else None
-    module = model.__module__ if model in MODELS.values() else ""
+    module = model.__module__ if is_native(model) else ""
     return replace(about, look=look, module=module, parts=parts)
 
 

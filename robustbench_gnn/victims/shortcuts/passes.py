@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import disable_saved_tensors_hooks
 from torch.overrides import has_torch_function
 
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.victims.shortcuts.deferred import written_out
 from robustbench_gnn.victims.shortcuts.features import ConstantFeatures
 
@@ -35,7 +35,7 @@ class Shortcuts:
 
     def __init__(self, model: nn.Module, x: Tensor | None) -> None:
         self._model, self._x = model, x
-        self._are_borne, self._is_ours = not _is_compiled(model), type(model) in MODELS.values()
+        self._are_borne, self._is_ours = not _is_compiled(model), is_native(type(model))
         self._features = ConstantFeatures(x) if x is not None else None
         # A model may know its features by their identity.
         self._whole = cache(self._features.whole) if self._features else None

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from robustbench_gnn.core.errors import InputError
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.training.devices import without_cudnn
 from robustbench_gnn.victims.calling.call import UserCall, as_data
 from robustbench_gnn.victims.temporal.pairs import Prediction
@@ -40,7 +40,7 @@ class WindowCall:
         if function:
             return cls("function", decodes=decodes, function=function)
         # A subclass may answer otherwise than the `sparse_forward` that it inherits.
-        if kind in MODELS.values() and hasattr(kind, "sparse_forward"):
+        if is_native(kind) and hasattr(kind, "sparse_forward"):
             return cls("built-in", decodes=True) if nodes > DENSE_UP_TO else cls("matrices")
         every = [*inspect.signature(model.forward).parameters.values()][isinstance(model, type) :]
         named = [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]

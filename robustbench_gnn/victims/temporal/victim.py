@@ -14,7 +14,7 @@ from robustbench_gnn.core.errors import InputError
 from robustbench_gnn.core.graph import Indices, Split
 from robustbench_gnn.core.snapshots import Snapshots
 from robustbench_gnn.data import TemporalDataset, load_temporal
-from robustbench_gnn.models import MODELS
+from robustbench_gnn.models import is_native
 from robustbench_gnn.plugins.loading import USERS_ERRORS, explained
 from robustbench_gnn.training.loop import finite
 from robustbench_gnn.training.model_spec import Copies, ModelSpec
@@ -118,7 +118,7 @@ class TemporalVictim(Victim):
 
     def averaged_if_random(self) -> Self:
         """The victim itself if two passes agree, and otherwise its mean."""
-        if self.is_built_in:
+        if self.is_native:
             return self
         with torch.no_grad():
             first, second = draws(self.forward, SCORING[:2], self.device)
@@ -133,8 +133,8 @@ class TemporalVictim(Victim):
         return searched._but(relaxation=searched.relaxation)
 
     @property
-    def is_built_in(self) -> bool:
-        return type(self.model) in MODELS.values() and not self.window_call.function
+    def is_native(self) -> bool:
+        return is_native(type(self.model)) and not self.window_call.function
 
     def predict(
         self, tensors: GraphTensors | None = None, weight: Tensor | None = None
@@ -180,7 +180,7 @@ class TemporalVictim(Victim):
 
     @cached_property
     def relaxation(self) -> Relaxation | None:
-        return by_weights if self.is_built_in else WindowProbe.of(self).best_relaxation()
+        return by_weights if self.is_native else WindowProbe.of(self).best_relaxation()
 
     @cached_property
     def tensors(self) -> GraphTensors:

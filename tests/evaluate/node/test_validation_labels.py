@@ -1,14 +1,18 @@
 """A model that trains on the validation labels is refused. One that stops by them is not."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
 from robustbench_gnn import InputError, check_model
+from robustbench_gnn.config.entries.model import model_entry
 from robustbench_gnn.config.resolve import load_config
 from robustbench_gnn.data import BlockModel, stratified_split
 from robustbench_gnn.evaluate.node.validation_labels import require_no_training_on_validation
+from robustbench_gnn.harness.jobs import work
 from robustbench_gnn.harness.planner.plan import make_plan
 from robustbench_gnn.models import GCN, MLP, STRG
 from robustbench_gnn.threats.inductive import Inductive
@@ -122,3 +126,13 @@ def test_a_setting_that_tuning_chose_is_tried_too(config, run):
     outcome = run(config)
     assert "mode=better: it trains on the validation labels" in outcome.execution.failures[0].cause
     assert outcome.results.empty
+
+
+@pytest.mark.parametrize(
+    ("model", "is_tried"), [("gcn", False), ("deeprobust:gcn", False), (OnlyIfTuned, True)]
+)
+def test_only_a_plug_in_is_tried_again_after_tuning(monkeypatch, model, is_tried):
+    monkeypatch.setattr(work, "tune", lambda *arguments: {"settings": {"epochs": 7}})
+    task = Mock()
+    work.Tune(task, 0, model_entry(model, "models").spec, 0, {}, 1, 0)()
+    assert task.require_fair_training.called == is_tried
