@@ -10,6 +10,7 @@ from robustbench_gnn.attacks.contract import Target
 from robustbench_gnn.attacks.one_node.candidates import Candidates
 from robustbench_gnn.attacks.one_node.judge import Judge, attack_one_node
 from robustbench_gnn.attacks.one_node.relaxed import Relaxed
+from robustbench_gnn.attacks.one_node.resemblance import MOST_GUESSES, resembling_guesses
 from robustbench_gnn.attacks.one_node.space import in_turns, lowest_first
 from robustbench_gnn.attacks.one_node.survey import Survey, likely_pairs
 from robustbench_gnn.core.graph import Flips, Indices
@@ -36,6 +37,8 @@ _BLOCK = 50_000  # the pairs that a gradient ranks, where each try takes a whole
 _BEST_CONTROLLED = 2  # the nodes at which every flip is tried
 _HEAT = 0.3  # the first temperature, as a share of the spread of a step's margins
 _GUESSED_A_CHAIN = 3  # runner-up classes
+_RESEMBLED = 2  # the runner-up classes that get guesses by resemblance
+_DESCENTS, _STEEPEST = 2, 4  # the gradients at the best set, and the flips that each proposes
 
 
 def effort_to_try_every_flip(nodes: int) -> int:
@@ -47,7 +50,8 @@ def annealing_cost(budget: int, effort: float) -> Cost:
     """The passes over the whole graph. The wider search on neighbourhoods takes about as long."""
     sizes = _WHOLE.scaled(effort)
     steps = sizes.chains * sizes.sweeps * budget
-    return Cost(passes=sizes.surveyed + steps * (sizes.shortlist + 2))
+    search = sizes.surveyed + steps * (sizes.shortlist + 2)
+    return Cost(passes=search + _RESEMBLED * MOST_GUESSES + _DESCENTS * budget * (_STEEPEST + 2))
 
 
 def anneal_one_node(target: Target, budget: int, effort: float, rng: np.random.Generator) -> Flips:
@@ -68,8 +72,11 @@ def anneal_one_node(target: Target, budget: int, effort: float, rng: np.random.G
             judge.is_cheap or (budget == 1 and candidates.is_direct and is_affordable)
         ):
             survey.extend(_all_at_the_best_nodes(survey))
+        chains = _Chains(survey, budget, rng)
         if budget > 1 and not judge.has_won and len(survey.pairs):
-            _Chains(survey, budget, rng).run(sizes, target.found)
+            chains.run(sizes, target.found)
+        if not judge.is_cheap:
+            chains.look_beyond_the_survey()
 
     return attack_one_node(target, strategy)
 
@@ -123,6 +130,31 @@ class _Chains:
         if sizes.longlist and not judge.has_won:
             runner_up = int(judge.of_sets([judge.best]).argmin())
             self._sweep(judge.best, survey.shortlist(runner_up, sizes.longlist), runner_up, 0)
+
+    def look_beyond_the_survey(self) -> None:
+        """A short survey misses flips that work only together, or only on a node that has moved."""
+        judge = self.judge
+        for runner_up in judge.runners_up[:_RESEMBLED]:
+            if not judge.has_won:
+                judge.of_sets(resembling_guesses(judge, self.candidates, runner_up, self.budget))
+        if judge.space.objective.relaxed_logits and not judge.has_won:
+            with suppress(FloatingPointError):
+                self._descend(likely_pairs(judge, self.candidates, _BLOCK))
+
+    def _descend(self, pairs: Indices) -> None:
+        """Sweep the best set with those of `pairs` that have the steepest gradient after it."""
+        judge = self.judge
+        for _ in range(_DESCENTS if len(pairs) else 0):
+            flips = judge.best
+            runner_up = int(judge.space.margins(judge.best_outputs, judge.label).argmin())
+            pairs = self.candidates.distinct(np.concatenate([flips, pairs]))
+            are_made = np.arange(len(pairs)) < len(flips)
+            relaxed = Relaxed(judge, self.candidates, pairs)
+            (gains,) = relaxed.gains(are_made.astype(np.float32), np.array([runner_up]))
+            steepest = pairs[~are_made][lowest_first(-gains[~are_made])[:_STEEPEST]]
+            self._sweep(flips, steepest, runner_up, 0)
+            if judge.has_won or judge.best is flips:
+                break
 
     def _sweep(self, flips: Indices, pairs: Indices, runner_up: int, temperature: float) -> Indices:
         """Each place in turn keeps its flip, is left empty, or takes one of `pairs`."""

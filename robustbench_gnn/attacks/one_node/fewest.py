@@ -10,6 +10,7 @@ from robustbench_gnn.attacks.contract import Target
 from robustbench_gnn.attacks.objective import Objective
 from robustbench_gnn.attacks.one_node.candidates import Candidates
 from robustbench_gnn.attacks.one_node.judge import Judge, verified
+from robustbench_gnn.attacks.one_node.resemblance import MOST_GUESSES, resembling_guesses
 from robustbench_gnn.attacks.one_node.space import SearchSpace, in_turns, lowest_first
 from robustbench_gnn.attacks.one_node.survey import Survey
 from robustbench_gnn.core.graph import UNLABELLED, Flips, Floats, Indices
@@ -94,7 +95,8 @@ class FewestFlips:
         judge, candidates = self._start(node)
         removals = min(len(candidates.removals), _most_removals(judge.work))
         additions = min(_surveyed(judge.work), len(self.space.clean) * len(self.space.own_ends))
-        return judge.work * (removals + additions + self.most * _shortlisted(judge, 0))
+        each_flip = _shortlisted(judge, 0) + (0 if judge.local else MOST_GUESSES // 2)
+        return judge.work * (removals + additions + self.most * each_flip)
 
     def likely_partners(self, label: int) -> list[Indices]:
         """Rankings of the partners who may take a node from the class `label` of two."""
@@ -118,6 +120,8 @@ class FewestFlips:
         removals, additions = self._removals(judge, candidates), self._additions(judge, candidates)
         survey.extend(np.concatenate([removals[:few], additions[:few]]))
         survey.extend(np.concatenate([removals, additions]))
+        for guess in _by_resemblance(survey, judge.runners_up[0], 1):
+            survey.extend(guess)
         if judge.has_won or not len(survey.pairs):
             return
         others = judge.runners_up[:_RUNNERS_UP]
@@ -126,7 +130,7 @@ class FewestFlips:
             for other, flips in chains.items():
                 # Some aggregations yield only to several flips of a kind, which a guess has.
                 sets = _extended(survey, flips, other) + survey.guesses(other, size)
-                chains[other] = _best_of(survey, sets, other)
+                chains[other] = _best_of(survey, sets + _by_resemblance(survey, other, size), other)
             if judge.has_won:
                 break
         while judge.has_won and len(judge.best) > 2 and _shrank(survey):
@@ -204,6 +208,14 @@ def _extended(survey: Survey, flips: Indices, runner_up: int) -> list[Indices]:
     options = options[survey.candidates.may_follow(options, flips)]
     before = np.broadcast_to(flips, (len(options), *flips.shape))
     return list(np.concatenate([before, options[:, None]], axis=1))
+
+
+def _by_resemblance(survey: Survey, runner_up: int, size: int) -> list[Indices]:
+    """Guesses for the closest class, where each try takes a whole pass and the survey is short."""
+    judge = survey.judge
+    if judge.local or judge.has_won or runner_up != judge.runners_up[0]:
+        return []
+    return resembling_guesses(judge, survey.candidates, runner_up, size)
 
 
 def _best_of(survey: Survey, sets: list[Indices], runner_up: int) -> Indices:

@@ -58,10 +58,10 @@ class SearchSpace:
             known = [self.clean] if self.isolated is None else [self.clean, self.isolated]
             own = [self.margins(outputs, label)[:, runner_up] for outputs in known]
             guesses = [*own, own[-1] / np.sqrt(1 + self.degrees)]
-            self._promises[label, runner_up] = [(each, self._partners_by(each)) for each in guesses]
+            self._promises[label, runner_up] = [(each, self.partners_by(each)) for each in guesses]
         return self._promises[label, runner_up]
 
-    def _partners_by(self, guesses: Floats) -> Indices:
+    def partners_by(self, guesses: Floats) -> Indices:
         """Rank the nodes that could be partners. The training nodes are of the attacked type."""
         target = self.target
         anyone = target.train if target.node is None else np.arange(self.graph.num_nodes)
