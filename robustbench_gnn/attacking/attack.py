@@ -17,9 +17,10 @@ from robustbench_gnn.config.node_ids import node_numbers
 from robustbench_gnn.core.budgets import Budget, Count, parse_budget
 from robustbench_gnn.core.errors import Inapplicable, InputError, unknown
 from robustbench_gnn.core.graph import Flips, Split, flip_budget
-from robustbench_gnn.core.notes import Note, raise_warnings
+from robustbench_gnn.core.notes import Note, note_on, raise_warnings
 from robustbench_gnn.data.temporal import is_temporal
 from robustbench_gnn.evaluate.node.task import NodeTask
+from robustbench_gnn.evaluate.targeted.shortlist import shortlist_caveats
 from robustbench_gnn.threats.evasion import Evasion
 from robustbench_gnn.threats.poisoning import Poisoning
 from robustbench_gnn.threats.scope import TARGETED
@@ -252,6 +253,11 @@ def _evaded(
     )
     if listed and attacked > clean:  # An attacker does not help its own targets.
         flips, attacked = DirectedFlips(), clean
+    notes = evaluation.notes + evaluation.warnings(any(e.needs_gradient for e in asked.entries))
+    if node is not None and count and attacked:  # That the target holds may be the search's doing.
+        for entry in (each for each in entries if not each.limits.get("indirect")):
+            caveats = shortlist_caveats(entry.attack, victim.graph, lambda: victim)
+            notes += [note_on("the model", clause) for clause in caveats]
     evaluation.require_unchanged()
     return AttackResult(
         **shown(victim.data, flips, victim.call.sorted_by),
@@ -260,7 +266,7 @@ def _evaded(
         attack=name,
         threat=Evasion.stage,
         call=str(victim.call),
-        notes=evaluation.notes + evaluation.warnings(any(e.needs_gradient for e in asked.entries)),
+        notes=notes,
     )
 
 

@@ -136,15 +136,15 @@ class _Chains:
         judge = self.judge
         for runner_up in judge.runners_up[:_RESEMBLED]:
             if not judge.has_won:
-                judge.of_sets(resembling_guesses(judge, self.candidates, runner_up, self.budget))
-        if judge.space.objective.relaxed_logits and not judge.has_won:
+                judge.of_sets(resembling_guesses(self.survey, runner_up, self.budget))
+        if judge.space.objective.relaxed_logits and len(self.survey.pairs) and not judge.has_won:
             with suppress(FloatingPointError):
                 self._descend(likely_pairs(judge, self.candidates, _BLOCK))
 
     def _descend(self, pairs: Indices) -> None:
         """Sweep the best set with those of `pairs` that have the steepest gradient after it."""
         judge = self.judge
-        for _ in range(_DESCENTS if len(pairs) else 0):
+        for _ in range(_DESCENTS):
             flips = judge.best
             runner_up = int(judge.space.margins(judge.best_outputs, judge.label).argmin())
             pairs = self.candidates.distinct(np.concatenate([flips, pairs]))
@@ -153,7 +153,7 @@ class _Chains:
             (gains,) = relaxed.gains(are_made.astype(np.float32), np.array([runner_up]))
             steepest = pairs[~are_made][lowest_first(-gains[~are_made])[:_STEEPEST]]
             self._sweep(flips, steepest, runner_up, 0)
-            if judge.has_won or judge.best is flips:
+            if judge.has_won or np.array_equal(judge.best, flips):
                 break
 
     def _sweep(self, flips: Indices, pairs: Indices, runner_up: int, temperature: float) -> Indices:

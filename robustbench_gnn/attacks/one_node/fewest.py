@@ -95,8 +95,8 @@ class FewestFlips:
         judge, candidates = self._start(node)
         removals = min(len(candidates.removals), _most_removals(judge.work))
         additions = min(_surveyed(judge.work), len(self.space.clean) * len(self.space.own_ends))
-        each_flip = _shortlisted(judge, 0) + (0 if judge.local else MOST_GUESSES // 2)
-        return judge.work * (removals + additions + self.most * each_flip)
+        guesses = 0 if judge.local else MOST_GUESSES * self.most / 2
+        return judge.work * (removals + additions + self.most * _shortlisted(judge, 0) + guesses)
 
     def likely_partners(self, label: int) -> list[Indices]:
         """Rankings of the partners who may take a node from the class `label` of two."""
@@ -211,11 +211,14 @@ def _extended(survey: Survey, flips: Indices, runner_up: int) -> list[Indices]:
 
 
 def _by_resemblance(survey: Survey, runner_up: int, size: int) -> list[Indices]:
-    """Guesses for the closest class, where each try takes a whole pass and the survey is short."""
+    """Guesses for the closest class, where each try takes a whole pass and the survey is short.
+
+    With local queries, the survey has the partners that were tried on a typical node.
+    """
     judge = survey.judge
     if judge.local or judge.has_won or runner_up != judge.runners_up[0]:
         return []
-    return resembling_guesses(judge, survey.candidates, runner_up, size)
+    return resembling_guesses(survey, runner_up, size)
 
 
 def _best_of(survey: Survey, sets: list[Indices], runner_up: int) -> Indices:

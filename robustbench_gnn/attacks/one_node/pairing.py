@@ -38,6 +38,9 @@ class PairingRule:
     def relations_of(self, pairs: Indices) -> Indices:
         return np.zeros(len(pairs), np.int64)
 
+    def forms_of(self, pairs: Indices) -> Indices:
+        return np.zeros(len(pairs), np.int64)
+
     def edits(self, pairs: Indices) -> Indices:
         """The directed flips that (..., flips, 2) pairs stand for, as local queries take them."""
         return np.concatenate([pairs, pairs[..., ::-1]], axis=-2)
@@ -100,7 +103,10 @@ class _WithForms(PairingRule):
         return 2 * self.relations_of(pairs) + (pairs[:, 0] != node)
 
     def relations_of(self, pairs: Indices) -> Indices:
-        return self.data.form_relations[self.view.flips_of(pairs).forms]
+        return self.data.form_relations[self.forms_of(pairs)]
+
+    def forms_of(self, pairs: Indices) -> Indices:
+        return self.view.flips_of(pairs).forms
 
     def edits(self, pairs: Indices) -> Indices:
         return self.data.edits(self.view.flips_of(pairs))

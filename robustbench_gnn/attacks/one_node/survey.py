@@ -5,11 +5,11 @@ import numpy as np
 from robustbench_gnn.attacks.one_node.candidates import Candidates
 from robustbench_gnn.attacks.one_node.judge import Judge
 from robustbench_gnn.attacks.one_node.space import in_turns
-from robustbench_gnn.core.graph import Indices
+from robustbench_gnn.core.graph import Floats, Indices
 from robustbench_gnn.victims.neighbourhoods.evaluator import NO_FLIPS
 
 _SHARES_REMOVED = 0, 0.2, 0.4, 0.6, 0.8, 1  # of the flips in a guess
-_AMPLE = 20  # pairs for each flip of a guess, since the limits may refuse many
+AMPLE = 20  # pairs for each flip of a guess, since the limits may refuse many
 
 
 def likely_pairs(judge: Judge, candidates: Candidates, count: int) -> Indices:
@@ -36,6 +36,13 @@ class Survey:
             self.margins = np.concatenate([self.margins, self.judge.of_each(pairs)])
             self.pairs, self._rankings = np.concatenate([self.pairs, pairs]), {}
 
+    def margins_after(self, pairs: Indices) -> Floats:
+        """The (pairs, classes) margins. They are the clean ones if the node is lost already."""
+        self.extend(pairs)
+        tried = dict(zip(self.candidates.keys(self.pairs).tolist(), self.margins, strict=True))
+        keys = self.candidates.keys(pairs).tolist()
+        return np.array([tried.get(key, self.judge.clean_margins) for key in keys])
+
     def shortlist(self, runner_up: int, count: int) -> Indices:
         return self.pairs[in_turns(self._ranked(runner_up), count)]
 
@@ -45,7 +52,7 @@ class Survey:
         if not self.judge.local:  # Each guess takes a pass, so only one or two rankings are used.
             additions = additions[:1] if self.judge.space.isolated is None else additions[::2]
         counts = sorted({min(round(share * budget), len(removals)) for share in _SHARES_REMOVED})
-        ample = _AMPLE * budget
+        ample = AMPLE * budget
         orders = (
             np.concatenate([removals[:count], ranking[:ample], removals[count:ample]])
             for ranking in additions

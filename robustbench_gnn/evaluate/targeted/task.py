@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 from torch import Tensor
 
-from robustbench_gnn.attacks import Annealing, Target
-from robustbench_gnn.attacks.one_node.annealing import effort_to_try_every_flip
+from robustbench_gnn.attacks import Target
 from robustbench_gnn.attacks.self_training import guess_labels
 from robustbench_gnn.core.errors import InputError, rounded_percent
 from robustbench_gnn.core.graph import UNLABELLED, Arrays, Flips, Indices
@@ -20,6 +19,7 @@ from robustbench_gnn.evaluate.node import costs
 from robustbench_gnn.evaluate.node.task import NodeTask
 from robustbench_gnn.evaluate.targeted import choice, judging
 from robustbench_gnn.evaluate.targeted.attempts import Attempt, Attempts, attempts_on, narrowed
+from robustbench_gnn.evaluate.targeted.shortlist import shortlist_caveats
 from robustbench_gnn.evaluate.task import Progress, Task
 from robustbench_gnn.records.run.targets import Outcome
 from robustbench_gnn.threats.scope import TARGETED, USUAL_COUNT, Targeting
@@ -244,22 +244,13 @@ class TargetedTask(NodeTask):
 
     def search_caveats(self, attack: Method, spec: ModelSpec) -> Iterator[Note]:
         """Say if `annealing` cannot try every direct flip. A model with random weights shows it."""
-        if self.indirect or self.threat.poisons:
+        traits = spec.traits
+        if self.indirect or self.threat.poisons or traits.transductive or not traits.uses_edges:
             return
-        needed, traits = effort_to_try_every_flip(self.graph.num_nodes), spec.traits
-        if not isinstance(attack, Annealing) or attack.effort >= needed:
-            return
-        if traits.transductive or not traits.uses_edges:
-            return
+        untrained = partial(specimen, spec.shortened(), self.graph, self.split)
         with seeded_torch(0):
-            if specimen(spec.shortened(), self.graph, self.split).neighbourhoods:
-                return
-        yield Note(
-            "shortlist",
-            "cannot be judged on a target's neighbourhood, so the targeted annealing tries a "
-            "shortlist of flips, and the figure for one flip is not exact. "
-            f"With effort = {needed} it tries all",
-        )
+            caveats = list(shortlist_caveats(attack, self.graph, untrained))
+        yield from caveats
 
     def judge_seconds(self, spec: ModelSpec) -> float:
         if spec.smoothing:
