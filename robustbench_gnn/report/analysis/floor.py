@@ -128,12 +128,12 @@ class Floor:
         best = self.contenders[0]
         floor, score = f"the floor of {self.means[self.label]:.1f}% ({self.label})", self._at(best)
         if not self.ahead:
-            return f"No model's mean is above {floor}. The nearest is {score}."
+            return f"No model's mean is above {floor}. The best graph model is {score}."
         if not self.comparison.ranking.has_splits:
             return f"On one split, {self._subject(self.ahead)} above {floor}."
         if self.winners:
             return f"{self._subject(self.winners)} surely above {floor}."
-        return f"No model is surely above {floor}. The highest mean is that of {score}."
+        return f"No model is surely above {floor}. The best graph model is {score}."
 
     def _at(self, model: str) -> str:
         return f"{model} at {self.means[model]:.1f}%"

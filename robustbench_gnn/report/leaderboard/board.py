@@ -75,7 +75,10 @@ class Board:
             said.append(
                 "Certified is a proven lower bound: no attack within the budget leaves less."
             )
-        return said + [scores.BREAK_EVEN] * bool(self.floor.break_evens)
+        said += [scores.BREAK_EVEN] * bool(self.floor.break_evens)
+        if comparison.ranking.has_splits:
+            return [*said, f"± is a 95% interval over {comparison.runs}."]
+        return [*said, "One split gives no interval, and separates no models."]
 
     @property
     def about_the_models(self) -> str:
@@ -161,10 +164,6 @@ class Board:
     def _notes(self, columns: Collection[str]) -> Iterator[str]:
         comparison = self.comparison
         yield from self.key
-        if comparison.ranking.has_splits:
-            yield f"± is a 95% interval over {comparison.runs}."
-        else:
-            yield "One split gives no interval, and separates no models."
         yield scores.TIES
         yield from notes.power(comparison)
         if _TRAINING in columns:
