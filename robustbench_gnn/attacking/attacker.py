@@ -85,12 +85,12 @@ class Attacker:
                 "which the model classifies."
             )
         own_ends = data.types.ends[data.form_relations][may_change(data, self.direction or "both")]
-        if self.makes_own_edges and not np.isin(own_ends, data.types.audited).any():
+        if self.makes_own_edges and not np.isin(own_ends, data.types.type_of[self.nodes]).any():
             names = ", ".join(str(data.types.relations[each]) for each in data.types.attackable)
             way = f' in the direction "{self.direction}"' if self.direction in ("out", "in") else ""
             raise InputError(
                 f"the attacked nodes change only their own edges, and can have none of {names}"
-                f"{way}. Name a relation of theirs."
+                f"{way}. Name a relation of theirs, or set node_type if their type was inferred."
             )
 
     @property

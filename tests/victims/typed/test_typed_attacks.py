@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch import nn
 from torch_geometric import nn as gnn
+from torch_geometric.data import Data
 
 import robustbench_gnn as rb
 from robustbench_gnn import Flips, InputError, Victim
@@ -222,3 +223,13 @@ def with_degrees():
 def test_a_wrong_type_or_relation_is_refused_with_the_choices(make, options, message):
     with pytest.raises(InputError, match=message):
         rb.attack(trained("to_hetero"), make(), "random", budget=2, **options)
+
+
+def test_a_target_whose_inferred_type_lacks_the_relation_is_refused_and_not_found_robust():
+    """Relation 0 joins the odd nodes and relation 1 the even ones, but for node 0."""
+    torch.manual_seed(0)
+    starts = torch.arange(1, 39)
+    data = Data(torch.randn(41, 4), torch.stack([starts, starts + 2]), y=torch.arange(41) // 21)
+    data.edge_type = 1 - starts % 2
+    with pytest.raises(InputError, match="set node_type"):
+        rb.attack(gnn.RGCNConv(4, 2, 2), data, target=0, budget=1, relations=[1])
