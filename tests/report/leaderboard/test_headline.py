@@ -32,7 +32,11 @@ def ranking(splits=5, **adaptive):
     [
         (0.7, "gcn at 70.0% is surely above the floor of 60.0% (mlp)."),
         (0.603, "No model is surely above the floor of 60.0% (mlp). The best graph model is"),
-        (0.5, "No model's mean is above the floor of 60.0% (mlp). The best graph model is gcn at"),
+        (
+            0.5,
+            "No model's mean is above the floor of 60.0% (mlp). "
+            "The best graph model is gcn at 50.0%.",
+        ),
     ],
 )
 def test_a_model_holds_only_if_a_paired_test_puts_it_above_the_floor(score, sentence):
